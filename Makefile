@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+.DEFAULT_GOAL := help
+.PHONY: help install demo test lint format contracts lock bench calibrate
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' Makefile
+
+$(READY): pyproject.toml requirements.lock
+	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet uv; }
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.lock
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
+	touch $@
+
+install: $(READY) ## Install Troth and its development tools into .venv
+
+demo: $(READY) ## Run the whole story on a throwaway stack
+	$(BIN)/troth demo
+
+test: $(READY) ## Run the tests against real PostgreSQL and NATS (ARGS goes to pytest)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: $(READY) ## Check style, types, imports and the generated contracts
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python contracts/generate.py --check
+
+format: $(READY) ## Format the code
+	$(BIN)/ruff check --fix --select I .
+	$(BIN)/ruff format .
+
+contracts: $(READY) ## Regenerate OpenAPI, AsyncAPI and the JSON Schemas
+	$(BIN)/python contracts/generate.py
+
+lock: ## Pin the dependencies in requirements.lock
+	$(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.11 \
+		--group dev pyproject.toml --output-file requirements.lock
+
+bench: $(READY) ## Measure speed and memory against peers (ARGS names benchmarks)
+	$(BIN)/python -m tests.bench $(ARGS)
+
+calibrate: $(READY) ## Simulate false passes and power for every default interval
+	$(BIN)/python -m tests.calibration $(ARGS)

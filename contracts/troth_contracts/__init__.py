@@ -1,0 +1,1 @@
+"""The public names of Troth: requests, records, events and errors."""
