@@ -1,0 +1,56 @@
+"""What an analysis is given: one label's outcomes, the scorers' values, and the declared terms."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+from troth_contracts.metrics import Objective, Task, Ties
+
+Array = NDArray[Any]
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One label's targets, sorted by entity."""
+
+    task: Task
+    truth: Array
+    """0 or 1, a class index, or a number. Of a measure label's truth only the length counts."""
+    entities: Array | None = None
+    """A non-decreasing integer for each row. None means that each row is its own entity."""
+    classes: int = 2
+    objective: Objective = "maximize"
+    """Which way a measure is better."""
+    periods: Array | None = None
+    """Each row's place in time, for the moving-block bootstrap. None means the order of rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Several runs of one scorer. Its metric is the average of theirs."""
+
+    values: tuple[Array, ...]
+
+
+@dataclass(frozen=True)
+class Parameters:
+    threshold: float = 0.5
+    list_size: int | None = None
+    alert_budget: int | None = None
+    ties: Ties = "shared"
+    clip: float | None = None
+    """Caps a row's absolute error, its log loss, or the size of its measured value."""
+
+
+@dataclass(frozen=True)
+class Method:
+    kind: Literal["bootstrap", "delong", "mcnemar", "paired_t"] = "bootstrap"
+    resamples: int = 2000
+    stratify: bool = False
+    interval: Literal["guarded", "percentile"] = "guarded"
+    min_units: int = 20
+    min_class_units: int = 10
+    block_length: int | None = None
+    """If set, blocks of this many consecutive periods are resampled in place of entities."""
