@@ -1,0 +1,156 @@
+"""The baseline gate: a team's policy, a baseline's header, and the result of a comparison."""
+
+from typing import Annotated, Any, Final, Literal, Self
+
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from troth_contracts.base import Contract, Fingerprint, Instant, Name, Text
+
+BASELINE_FORMAT: Final = "troth.gate.baseline"
+BASELINE_VERSION: Final = 1
+
+Outcome = Literal["pass", "warn", "fail"]
+Objective = Literal["maximize", "minimize"]
+Cause = Literal[
+    "not_measured",
+    "not_in_baseline",
+    "not_finite",
+    "cases_missing",
+    "nothing_compared",
+    "beyond_band",
+    "paired_regression",
+    "below_best",
+    "within_band",
+]
+
+
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("give a number")
+    return value
+
+
+def _none_is_empty(value: Any) -> Any:
+    return () if value in (None, "") else value
+
+
+Amount = Annotated[float, Field(ge=0), BeforeValidator(_not_a_switch)]
+Reason = Annotated[Text, StringConstraints(strip_whitespace=True)]
+
+
+class MetricRule(Contract):
+    objective: Objective
+    tolerance: Amount = 0
+    """The regression that still passes, in the metric's own unit."""
+    noise: Amount = 0
+    """The least width of the band in which a regression only warns."""
+
+
+class Bypass(Contract):
+    metrics: Annotated[tuple[Name, ...], Field(min_length=1)]
+    by: Name
+    reason: Reason
+    baseline: Fingerprint
+    """The bypass lapses when this baseline is replaced."""
+
+
+class GatePolicy(Contract):
+    schema_version: Literal[1] = 1
+    metrics: Annotated[dict[Name, MetricRule], Field(min_length=1)]
+    quarantined: Annotated[tuple[str, ...], BeforeValidator(_none_is_empty)] = ()
+    bypass: Bypass | None = None
+
+    @model_validator(mode="after")
+    def _bypass_names_declared_metrics(self) -> Self:
+        if self.bypass and (unknown := set(self.bypass.metrics) - set(self.metrics)):
+            raise ValueError(f"the bypass names {sorted(unknown)}, which `metrics` does not list")
+        return self
+
+
+class Provenance(Contract):
+    """What produced a set of results."""
+
+    agent_version: Name | None = None
+    prompt_version: Name | None = None
+    model: Name | None = None
+    recordings_digest: Name | None = None
+
+
+class Reset(Contract):
+    by: Name
+    reason: Reason
+
+
+class Aggregate(Contract):
+    """One metric over a baseline's cases. A promotion knows no objective, so both extremes stay."""
+
+    mean: float
+    cases: Annotated[int, Field(ge=1)]
+    highest: float
+    lowest: float
+
+
+class BaselineHeader(Contract):
+    """A baseline without its cases' values."""
+
+    format: Literal["troth.gate.baseline"] = BASELINE_FORMAT
+    schema_version: Literal[1] = BASELINE_VERSION
+    suite: Name
+    dataset_version: Name
+    provenance: Provenance
+    created_at: Instant
+    previous: Fingerprint | None = None
+    reset: Reset | None = None
+    quarantined: tuple[str, ...] = ()
+    metrics: Annotated[dict[Name, Aggregate], Field(min_length=1)]
+
+
+class MetricSummary(Contract):
+    """One metric's result. Means are over the compared cases, and a regression is a loss."""
+
+    metric: Name
+    result: Outcome
+    causes: tuple[Cause, ...] = ()
+    bypassed: bool = False
+    objective: Objective
+    tolerance: float
+    compared: int = 0
+    baseline: float | None = None
+    current: float | None = None
+    regression: float | None = None
+    band: float | None = None
+    paired_interval: tuple[float, float] | None = None
+    best: float | None = None
+    fall_from_best: float | None = None
+
+
+class MetricResult(MetricSummary):
+    regressed_cases: list[str] = Field(default_factory=list)
+    """The largest loss comes first."""
+    improved: int = 0
+    missing_cases: list[str] = Field(default_factory=list)
+    not_finite_cases: list[str] = Field(default_factory=list)
+    new_cases: list[str] = Field(default_factory=list)
+    skipped_cases: list[str] = Field(default_factory=list)
+
+
+class Change(Contract):
+    field: str
+    baseline: str | None
+    current: str | None
+
+
+class GateResult(Contract):
+    schema_version: Literal[1] = 1
+    overall: Outcome
+    suite: Name
+    dataset_version: Name
+    baseline_digest: Fingerprint
+    metrics: tuple[MetricResult, ...]
+    provenance: Provenance
+    provenance_changes: tuple[Change, ...]
+    quarantined: tuple[str, ...]
+    bypass: Bypass | None = None
+    bypass_status: Literal["applied", "unused", "lapsed"] | None = None
+    repeated_cases: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
