@@ -1,0 +1,64 @@
+"""Pre-registered model evaluation. Each name is imported on first use, to keep start-up quick."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from troth_contracts.errors import (
+    DataLoss,
+    FailedPrecondition,
+    InvalidArgument,
+    NotFound,
+    PermissionDenied,
+    TooLarge,
+    TrothError,
+    Unauthenticated,
+    Unavailable,
+)
+
+if TYPE_CHECKING:
+    from troth import gate
+    from troth.client.clients import AsyncClient, Client
+    from troth.comparing import compare
+    from troth.local import run
+    from troth.planning import plan
+    from troth.subscribing import subscribe
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "DataLoss",
+    "FailedPrecondition",
+    "InvalidArgument",
+    "NotFound",
+    "PermissionDenied",
+    "TooLarge",
+    "TrothError",
+    "Unauthenticated",
+    "Unavailable",
+    "compare",
+    "gate",
+    "plan",
+    "run",
+    "subscribe",
+]
+
+_HOMES = {
+    "AsyncClient": "troth.client.clients",
+    "Client": "troth.client.clients",
+    "compare": "troth.comparing",
+    "plan": "troth.planning",
+    "run": "troth.local",
+    "subscribe": "troth.subscribing",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "gate":
+        return import_module("troth.gate")
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'troth' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

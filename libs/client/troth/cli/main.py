@@ -1,0 +1,67 @@
+"""The `troth` command: finds the commands, and turns whatever stops one into an exit code."""
+
+import pkgutil
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from troth.cli import commands
+from troth.cli.output import ExitCode, print_refusal
+from troth.refusals import as_refusal
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"troth {version('troth')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Print the version.", callback=_print_version),
+    ] = False,
+) -> None:
+    """Pre-registered model evaluation, with verdicts that anyone can verify.
+
+    Start with `troth demo`. Commands that need a server read TROTH_URL and TROTH_TOKEN, or else
+    talk to the one that `troth up` started.
+    """
+
+
+def build(command: str | None = None) -> typer.Typer:
+    """A command named like its module is loaded alone. Anything else loads them all."""
+    app = typer.Typer(
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        epilog="Exit codes: 0 success or pass; 1 measured and failed, or verification failed; "
+        "2 wrong usage; 3 refused, or unusable input; 4 incomplete, or a pass that is not "
+        "confirmatory.",
+    )
+    modules = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in [command] if command in modules else modules:
+        import_module(f"{commands.__name__}.{name}").register(app)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    try:
+        build(arguments[0] if arguments else None)(arguments, prog_name="troth")
+    except Exception as error:
+        if refusal := as_refusal(error):
+            print_refusal(refusal, as_json="--json" in arguments)
+        else:
+            traceback.print_exc()
+        # Python's own exit code for a crash is 1, which here would mean "measured and failed".
+        sys.exit(ExitCode.REFUSED)

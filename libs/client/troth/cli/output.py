@@ -1,0 +1,81 @@
+"""What commands print. Results go to standard output; progress and refusals to standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import Any
+
+import typer
+
+from troth_contracts.errors import TrothError
+
+# Users' text must not move the cursor, recolour a line or reverse the reading order.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class ExitCode(IntEnum):
+    OK = 0
+    FAILED = 1
+    USAGE = 2
+    REFUSED = 3
+    INCONCLUSIVE = 4
+
+
+def verdict_exit(overall: str, *, confirmatory: bool = True) -> typer.Exit:
+    """Leave `confirmatory` alone where nothing was registered, as in a local comparison."""
+    if overall == "fail":
+        return typer.Exit(ExitCode.FAILED)
+    return typer.Exit(ExitCode.OK if overall == "pass" and confirmatory else ExitCode.INCONCLUSIVE)
+
+
+def say(text: str = "", *, err: bool = False) -> None:
+    typer.echo(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text), err=err)
+
+
+def print_json(document: Any, *, one_line: bool = False) -> None:
+    """Contract models may appear anywhere in the document."""
+    typer.echo(
+        json.dumps(
+            document,
+            indent=None if one_line else 2,
+            allow_nan=False,
+            default=lambda model: model.model_dump(mode="json", by_alias=True),
+        )
+    )
+
+
+def show(document: Any, text: str, *, as_json: bool) -> None:
+    if as_json:
+        print_json(document)
+    else:
+        say(text)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Aligned columns that are never wrapped or cut, so that an id can be copied whole."""
+    lines = [header, *(["-" if cell is None else str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def print_refusal(error: TrothError, *, as_json: bool) -> None:
+    if as_json:
+        print_json({"code": error.code, "reason": error.reason, "detail": error.detail})
+    else:
+        say(f"Error ({error.reason}): {error.detail}", err=True)
+
+
+@contextmanager
+def progress(message: str) -> Iterator[Callable[[str], None]]:
+    """A spinner, on a terminal only. Call what it yields to change the message."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(message)) as status:
+        yield lambda update: status.update(Text(update))

@@ -1,0 +1,5 @@
+"""The ledger, its proofs and receipts."""
+
+
+class AuditCalls:
+    pass

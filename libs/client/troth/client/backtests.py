@@ -1,0 +1,5 @@
+"""Snapshots, backtests, bundles, slots and erasures."""
+
+
+class BacktestCalls:
+    pass

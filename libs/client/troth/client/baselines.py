@@ -1,0 +1,5 @@
+"""Baselines and gate results on the ledger."""
+
+
+class BaselineCalls:
+    pass

@@ -1,0 +1,67 @@
+"""The steps that most calls are made of."""
+
+import time
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import BaseModel
+
+from troth.client.calls import Request, Steps
+from troth_contracts.errors import Unavailable
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_PAGE = 200
+_LONG_POLL_SECONDS = 20.0
+
+
+def segment(text: str) -> str:
+    """Users' text as exactly one part of a path."""
+    return quote(text, safe="").replace(".", "%2E")
+
+
+def parse(model: type[Model], response: httpx.Response) -> Model:
+    # A newer server may answer with more fields than this client knows.
+    return model.model_validate_json(response.content, extra="ignore")
+
+
+def get(model: type[Model], path: str, /, **params: Any) -> Steps[Model]:
+    return parse(model, (yield Request("GET", path, params)))
+
+
+def post(model: type[Model], path: str, /, **fields: Any) -> Steps[Model]:
+    """Fields that are None are left to the server's defaults."""
+    body = {name: value for name, value in fields.items() if value is not None}
+    return parse(model, (yield Request("POST", path, json=body)))
+
+
+def listed(
+    model: type[Model], path: str, /, limit: int | None = None, **filters: Any
+) -> Steps[list[Model]]:
+    """Follow `next_cursor` to the end of a collection, or to `limit` items."""
+    items: list[Model] = []
+    cursor = None
+    while limit is None or len(items) < limit:
+        size = _PAGE if limit is None else min(_PAGE, limit - len(items))
+        page = (yield Request("GET", path, {**filters, "limit": size, "cursor": cursor})).json()
+        items += [model.model_validate(item, extra="ignore") for item in page["items"]]
+        if (cursor := page.get("next_cursor")) is None:
+            break
+    return items
+
+
+def finished(model: type[Model], path: str, timeout: float | None = None) -> Steps[Model]:
+    """Wait until the job at `path` has succeeded or failed."""
+    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    while True:
+        wait = max(0.0, min(_LONG_POLL_SECONDS, deadline - time.monotonic()))
+        job = yield from get(model, path, wait=round(wait, 3))
+        if getattr(job, "status", None) != "running":
+            return job
+        if time.monotonic() >= deadline:
+            raise Unavailable(
+                "still_running",
+                f"{path.rpartition('/')[2]} is still running after {timeout:g} s. "
+                "It carries on: ask for it again later.",
+            )

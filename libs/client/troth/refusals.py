@@ -1,0 +1,41 @@
+"""Other libraries' complaints about a user's input, restated as Troth's own errors."""
+
+from typing import TYPE_CHECKING
+
+from troth_contracts.errors import InvalidArgument, TrothError
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+_MOST_SHOWN = 8
+
+
+def invalid_fields(error: "ValidationError", source: object = None) -> InvalidArgument:
+    problems = []
+    for problem in error.errors(include_url=False)[:_MOST_SHOWN]:
+        place = ".".join(map(str, problem["loc"]))
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            message = "There is no such field. Check its spelling and indentation"
+        problems.append(f"{place}: {message}" if place else message)
+    if error.error_count() > _MOST_SHOWN:
+        problems.append(f"{error.error_count() - _MOST_SHOWN} more")
+    where = f"In {source}, " if source else ""
+    return InvalidArgument("invalid_field", f"{where}{'; '.join(problems).rstrip('.')}.")
+
+
+def unusable_file(error: OSError) -> InvalidArgument:
+    return InvalidArgument(
+        "unusable_file", f"Cannot use {error.filename}: {error.strerror}. Check the path."
+    )
+
+
+def as_refusal(error: Exception) -> TrothError | None:
+    """None means that the fault is Troth's own."""
+    if isinstance(error, TrothError):
+        return error
+    if isinstance(error, OSError) and error.filename is not None:
+        return unusable_file(error)
+    from pydantic import ValidationError
+
+    return invalid_fields(error) if isinstance(error, ValidationError) else None
