@@ -1,0 +1,92 @@
+"""How a user's table is read, what its columns mean, and how time splits its rows."""
+
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
+
+from troth_contracts.base import Contract, Instant, Name
+
+Split = Literal["train", "validation", "test"]
+Column = Annotated[str, StringConstraints(min_length=1, max_length=500, pattern=r"^[^\x00]*$")]
+ColumnSet = Annotated[
+    tuple[Column, ...],
+    Field(max_length=10_000),
+    AfterValidator(lambda names: tuple(sorted(set(names)))),
+]
+
+
+def _known_zone(name: str) -> str:
+    name = "UTC" if name.upper() in ("UTC", "Z") else name
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError) as error:
+        raise ValueError("give an IANA time zone, such as UTC or Europe/Berlin") from error
+    return name
+
+
+class ReadOptions(Contract):
+    """What a file cannot always say for itself. A refusal names the option that it needs."""
+
+    timezone: Annotated[Name, AfterValidator(_known_zone)] | None = Field(
+        None, description="The IANA zone of times that have no offset."
+    )
+    date_format: Name | None = Field(None, description="A strftime pattern, such as %d/%m/%Y.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    encoding: Name | None = Field(None, description="The text encoding, such as cp1250.")
+    sheet: Name | None = Field(None, description="The sheet of a workbook.")
+
+
+class DatasetColumns(Contract):
+    entity: Column
+    labels: dict[Name, Column | None] = Field(
+        default_factory=dict, description="Label id to outcome column; null for a measure."
+    )
+    anchor: Column | None = None
+    target: Column | None = None
+    split: Column | None = None
+    outcome_at: Column | dict[Name, Column] | None = Field(
+        None, description="One column for every label, or label id to column."
+    )
+    slices: ColumnSet | None = None
+    features: ColumnSet | None = None
+    available_at: Column | None = None
+    target_end: Column | None = None
+    revision: Column | None = None
+
+    @model_validator(mode="after")
+    def _outcome_times_have_labels(self) -> Self:
+        if isinstance(self.outcome_at, dict) and (extra := set(self.outcome_at) - set(self.labels)):
+            raise ValueError(f"`outcome_at` names {min(extra)}, which is not in `labels`")
+        return self
+
+
+class ScoreColumns(Contract):
+    entity: Column | None = None
+    target: Column | None = None
+    as_of: Column | None = None
+    labels: dict[Name, Column | dict[Name, Column]] = Field(
+        min_length=1,
+        description="Label id to a column, or to a map of class to probability column.",
+    )
+
+    @model_validator(mode="after")
+    def _has_a_key(self) -> Self:
+        if self.entity is None and self.target is None:
+            raise ValueError("scores are joined by key: bind `entity`, `target` or both")
+        return self
+
+
+class TemporalPlan(Contract):
+    """Three partitions by anchor. Each includes its end."""
+
+    train_end: Instant
+    validation_end: Instant
+    test_end: Instant
+    entities_may_span: bool = False
+
+    @model_validator(mode="after")
+    def _increases(self) -> Self:
+        if not self.train_end < self.validation_end < self.test_end:
+            raise ValueError("`train_end`, `validation_end` and `test_end` must strictly increase")
+        return self
