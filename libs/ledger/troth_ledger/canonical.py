@@ -1,21 +1,64 @@
 """RFC 8785 canonical JSON, and the fingerprints and ids made from it."""
 
 import hashlib
+import json
 from typing import Any
 
+import msgspec
 import rfc8785
 
 from troth_contracts.errors import InvalidArgument
 
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+
+
+def _plain_fraction(text: str) -> float:
+    if "e" in text or text.endswith(".0"):
+        raise ValueError(text)
+    return float(text)
+
+
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+_decode_plain = msgspec.json.Decoder(float_hook=_plain_fraction).decode
+
+
+def _quickly(document: Any) -> bytes | None:
+    """msgspec's sorted output, ten times as fast as rfc8785, where it must be the same bytes.
+
+    They differ on whole floats and exponents (the hook), on values that are not JSON (the round
+    trip), on keys above U+FFFF, and on integers from 2^53, which have 16 digits or more.
+    """
+    try:
+        encoded = _encode_sorted(document)
+        if not encoded.isascii() or _decode_plain(encoded) != document:
+            return None
+    except (TypeError, ValueError, OverflowError, msgspec.MsgspecError):
+        return None
+    shape = b"," + encoded.translate(_DIGITS_AS_ZEROS, b"-")
+    long = b"0" * 16
+    if long in shape and any(opening + long in shape for opening in (b",", b":", b"[")):
+        return None
+    return encoded
+
 
 def canonical(document: Any) -> bytes:
     try:
-        return rfc8785.dumps(document)
-    except rfc8785.CanonicalizationError as error:
+        return _quickly(document) or rfc8785.dumps(document)
+    except (rfc8785.CanonicalizationError, UnicodeError) as error:
         raise InvalidArgument(
             "not_canonical_json",
             f"This value has no exact JSON form ({error}). Send it as a string.",
         ) from error
+
+
+def is_canonical(encoded: bytes) -> bool:
+    try:
+        if _quickly(msgspec.json.decode(encoded)) == encoded:
+            return True
+        # RFC 8785 reads every number as a double: 1e20 is written with no exponent.
+        return rfc8785.dumps(json.loads(encoded, parse_int=float)) == encoded
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return False
 
 
 def fingerprint_bytes(content: bytes | memoryview) -> str:
