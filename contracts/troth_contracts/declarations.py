@@ -1,0 +1,80 @@
+"""What a team declares before there is data: labels, comparators and protocols."""
+
+from typing import Any
+
+from pydantic import JsonValue
+
+from troth_contracts.base import Contract, Fingerprint, Id, Instant, Name, Text
+from troth_contracts.events import Event, Recorded
+from troth_contracts.labels import Label
+from troth_contracts.protocol import ProtocolTerms
+
+
+class LabelDeclared(Label, Event):
+    kind = "label.declared"
+    about = "label_id"
+
+    label_id: Id
+
+
+class LabelRecord(Label, Recorded):
+    label_id: Id
+
+    @property
+    def label(self) -> Label:
+        return Label.model_validate(self.model_dump(include=set(Label.model_fields)))
+
+
+class ComparatorRequest(Contract):
+    name: Name
+    configuration: JsonValue = None
+
+
+class ComparatorDeclared(ComparatorRequest, Event):
+    kind = "comparator.declared"
+    about = "comparator_id"
+
+    comparator_id: Id
+
+
+class ComparatorRecord(ComparatorRequest, Recorded):
+    comparator_id: Id
+
+
+class _Protocol(Contract):
+    protocol_id: Id
+    protocol_fingerprint: Fingerprint
+    name: Name
+    terms: ProtocolTerms
+    notices: tuple[str, ...] = ()
+    definition: dict[str, Any] | None = None
+    """The id, version and digest of the definition that the terms conform to."""
+    pinned_scores: tuple[Id, ...] = ()
+    """Under `before_answers`: the comparators' score sets, as sealed before the declaration."""
+
+
+class ProtocolDeclared(_Protocol, Event):
+    kind = "protocol.declared"
+    about = "protocol_id"
+
+
+class WithdrawalRequest(Contract):
+    reason: Text
+
+
+class ProtocolWithdrawn(WithdrawalRequest, Event):
+    kind = "protocol.withdrawn"
+    about = "protocol_id"
+
+    protocol_id: Id
+
+
+class Withdrawal(WithdrawalRequest, Recorded):
+    protocol_id: Id
+
+
+class ProtocolRecord(_Protocol, Recorded):
+    declared_at: Instant
+    entry_hash: str
+    """The hash of the ledger entry that declared it, which is ready to post in public."""
+    withdrawal: Withdrawal | None = None

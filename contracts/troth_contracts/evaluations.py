@@ -1,0 +1,170 @@
+"""An evaluation, from its request to its verdict. A trial is the same on the validation split."""
+
+from typing import Any, Literal
+
+from troth_contracts.base import Contract, Fingerprint, Id, Name, Seed
+from troth_contracts.events import Event, Job, JobFailed, JobStarted, Recorded
+from troth_contracts.holdouts import Outlook
+from troth_contracts.protocol import Provenance
+from troth_contracts.report import Basis, Measurement, Overall, Report, Standing
+from troth_contracts.supplies import StoredTable
+
+
+class EvaluationRequest(Contract):
+    model_id: Id
+    protocol_id: Id
+    seed: Seed | None = None
+
+
+class Inputs(Contract):
+    """All that decides a report's numbers. The report's id is derived from it."""
+
+    protocol_id: Id
+    model_id: Id
+    dataset_id: Id
+    split: Literal["validation", "test"]
+    seed: Seed
+    scores_ids: tuple[Id, ...]
+    erasures_fingerprint: Fingerprint | None = None
+    method_version: str
+
+
+class _Outcome(Contract):
+    """The ids that every later event about an evaluation repeats."""
+
+    report_id: Id
+    protocol_id: Id
+    model_id: Id
+    dataset_id: Id
+
+
+class EvaluationRequested(Inputs, Event):
+    kind = "evaluation.requested"
+    about = "report_id"
+
+    report_id: Id
+
+
+class EvaluationStarted(JobStarted):
+    kind = "evaluation.started"
+    about = "report_id"
+
+    report_id: Id
+
+
+class EvaluationMeasured(_Outcome, Event):
+    kind = "evaluation.measured"
+    about = "report_id"
+
+    access_id: Id
+    standing: Standing
+    findings: Fingerprint
+    """The blob that holds the measurement and its basis."""
+    safeguard_scores: dict[str, StoredTable] = {}
+
+
+class EvaluationFailed(_Outcome, JobFailed):
+    kind = "evaluation.failed"
+    about = "report_id"
+    routed_by = ("protocol_id",)
+
+
+class CriteriaCounts(Contract):
+    total: int
+    passed: int
+    failed: int
+    not_evaluated: int
+
+
+class _Verdict(_Outcome):
+    report_fingerprint: Fingerprint
+    artifact_digest: Name | None = None
+    protocol_fingerprint: Fingerprint
+    provenance: Provenance
+    overall: Overall
+    confirmatory: bool
+    not_confirmatory_because: tuple[str, ...]
+    criteria: CriteriaCounts
+    access_id: Id
+
+
+class VerdictIssued(_Verdict, Event):
+    kind = "verdict.issued"
+    about = "report_id"
+    routed_by = ("standing", "overall", "protocol_id")
+
+    @property
+    def standing(self) -> str:
+        return "confirmatory" if self.confirmatory else "exploratory"
+
+    def document(self) -> dict[str, Any]:
+        """Subscribers can count on every field being there."""
+        return self.model_dump(mode="json")
+
+
+class VerdictDeclined(_Outcome, Event):
+    """The measurement cannot be read, so the evaluation service fails the job."""
+
+    kind = "verdict.declined"
+    about = "report_id"
+
+    reason: str
+
+
+class VerdictRecord(_Verdict, Recorded):
+    pass
+
+
+class TrialRequested(EvaluationRequested):
+    kind = "trial.requested"
+
+
+class TrialStarted(EvaluationStarted):
+    kind = "trial.started"
+
+
+class TrialFailed(EvaluationFailed):
+    kind = "trial.failed"
+
+
+class TrialCompleted(_Outcome, Event):
+    kind = "trial.completed"
+    about = "report_id"
+
+    report_fingerprint: Fingerprint
+    overall: Overall
+    confirmatory: Literal[False] = False
+    access_id: Id
+
+
+class EvaluationRecord(Inputs, Job):
+    """An index row."""
+
+    report_id: Id
+    measured_position: int | None = None
+    safeguard_scores: dict[str, StoredTable] = {}
+    declined: str | None = None
+    report_fingerprint: Fingerprint | None = None
+    overall: Overall | None = None
+    confirmatory: bool | None = None
+
+
+class Evaluation(EvaluationRecord):
+    report: Report | None = None
+
+
+class EvaluationCheck(Outlook):
+    """What evaluating would do, found without spending a look."""
+
+    report_id: Id
+    already_requested: bool
+    obstacles: tuple[str, ...]
+    """Why it cannot be a confirmatory pass, whatever the outcomes are."""
+
+
+class Findings(Contract):
+    """What the evaluation service hands to the verdict service, as a blob."""
+
+    schema_version: Literal[1] = 1
+    measurement: Measurement
+    basis: Basis

@@ -1,0 +1,170 @@
+"""What a team supplies: files, datasets, models and scores."""
+
+from typing import Any, Literal
+
+from pydantic import Field, JsonValue
+
+from troth_contracts.base import Contract, Fingerprint, Id, Name, Text
+from troth_contracts.columns import DatasetColumns, ReadOptions, ScoreColumns, Split, TemporalPlan
+from troth_contracts.events import Event, Job, Recorded
+
+
+class _File(Contract):
+    file_id: Id
+    name: Name
+    digest: Fingerprint
+    size: int
+
+
+class FileUploaded(_File, Event):
+    kind = "file.uploaded"
+    about = "file_id"
+
+
+class FileRecord(_File, Recorded):
+    pass
+
+
+class StoredTable(Contract):
+    fingerprint: Fingerprint
+    """Of the typed content, whatever its row order and file format."""
+    blob: Fingerprint
+    """Of the Parquet bytes that hold it."""
+
+
+class DatasetRequest(ReadOptions):
+    name: Name
+    file_id: Id
+    columns: DatasetColumns
+    holdout_id: Name | None = None
+    temporal_plan: TemporalPlan | None = None
+
+
+class DatasetCounts(Contract):
+    rows: int
+    entities: int
+    splits: dict[str, int]
+    exclusions: dict[str, int] = {}
+    unlabelled: dict[str, int] = {}
+    """Test targets with no outcome, by label."""
+
+
+class _Dataset(Contract):
+    dataset_id: Id
+    name: Name
+    labels: tuple[Id, ...]
+    holdout_id: Name | None = None
+    temporal_plan: TemporalPlan | None = None
+    file_digest: Fingerprint | None = None
+    outcome_columns: tuple[str, ...] = ()
+    snapshot_id: Id | None = None
+    manifest: dict[str, Any] | None = None
+    """How a dataset was built from events."""
+
+
+class DatasetBuilt(_Dataset, Event):
+    kind = "dataset.built"
+    about = "dataset_id"
+
+    table: StoredTable
+    sketch: Fingerprint
+    """The blob of keyed hashes by which overlap with other datasets is found."""
+    counts: DatasetCounts
+
+
+class DatasetLinked(Event):
+    """The same rows came again, this time with the `holdout_id` that they lacked."""
+
+    kind = "dataset.linked"
+    about = "dataset_id"
+
+    dataset_id: Id
+    holdout_id: Name
+
+
+class DatasetRecord(_Dataset, Job):
+    build: dict[str, Any] | None = None
+    """The resolved request of a build from events."""
+    table: StoredTable | None = None
+    sketch: Fingerprint | None = None
+    counts: DatasetCounts | None = None
+    ready_position: int | None = None
+
+    @property
+    def holdout(self) -> str:
+        """A dataset that names no holdout is a holdout of its own."""
+        return self.holdout_id or self.dataset_id
+
+
+class ModelRequest(Contract):
+    name: Name
+    dataset_id: Id
+    version: Name | None = None
+    configuration: JsonValue = None
+    artifact_digest: Name | None = None
+    inputs: Literal["opaque"] | None = None
+    observation_time: bool = False
+    trained_on: Literal["dataset", "external"] = "dataset"
+    baseline_unavailable: Text | None = Field(
+        None, description="Why readiness check G1 can have no baseline."
+    )
+
+
+class ModelRegistered(ModelRequest, Event):
+    kind = "model.registered"
+    about = "model_id"
+
+    model_id: Id
+
+
+class ModelRecord(ModelRequest, Recorded):
+    model_id: Id
+
+
+class ScoresRequest(ReadOptions):
+    scorer_id: Id
+    dataset_id: Id
+    file_id: Id
+    columns: ScoreColumns
+    run: Name | None = None
+    split: Split = "test"
+    partial: bool = False
+    protocol_id: Id | None = None
+
+
+class _Scores(Contract):
+    scores_id: Id
+    scorer_id: Id
+    dataset_id: Id
+    split: Split
+    run: Name | None = None
+    labels: tuple[Id, ...]
+    scores_fingerprint: Fingerprint
+    blob: Fingerprint
+    counts: dict[str, int]
+
+
+class ScoresSealed(_Scores, Event):
+    kind = "scores.sealed"
+    about = "scores_id"
+
+
+class ScoresRecord(_Scores, Recorded):
+    pass
+
+
+class _Erasure(Contract):
+    erasure_id: Id
+    count: int
+    digest: Fingerprint
+    """Keyed, and also the address of a blob that no route serves."""
+
+
+class ErasureRecorded(_Erasure, Event):
+    kind = "erasure.recorded"
+    about = "erasure_id"
+    shared_aggregate = "erasures"
+
+
+class ErasureRecord(_Erasure, Recorded):
+    pass

@@ -1,0 +1,116 @@
+"""Who is calling, from a bearer token: a static one, stored hashed, or an OIDC JWT."""
+
+import asyncio
+import hashlib
+from dataclasses import dataclass
+from typing import Annotated, Any, get_args
+
+import jwt
+from fastapi import Depends, Request
+
+from troth_contracts.errors import (
+    FailedPrecondition,
+    PermissionDenied,
+    Unauthenticated,
+    Unavailable,
+)
+from troth_runtime.settings import Role, Settings
+
+ROLES: tuple[Role, ...] = get_args(Role)
+"""Each role may do all that those before it may."""
+
+_ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "EdDSA"]
+
+
+@dataclass(frozen=True)
+class Caller:
+    subject: str
+    role: Role
+
+    def has(self, role: Role) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
+    def require(self, role: Role, to: str = "do this") -> None:
+        if not self.has(role):
+            raise PermissionDenied(
+                "role_too_low",
+                f"It takes the {role} role to {to}, and this token has {self.role}. "
+                f"Ask a {role}, or ask an admin for another token.",
+            )
+
+
+def token_digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+class Authenticator:
+    def __init__(self, settings: Settings) -> None:
+        oidc = (settings.oidc_issuer, settings.oidc_audience, settings.oidc_jwks_url)
+        if any(oidc) and not (all(oidc) and settings.oidc_roles):
+            raise FailedPrecondition(
+                "oidc_incomplete",
+                "Set all of TROTH_OIDC_ISSUER, TROTH_OIDC_AUDIENCE, TROTH_OIDC_JWKS_URL and "
+                "TROTH_OIDC_ROLES, or none of them.",
+            )
+        if not settings.tokens and not any(oidc):
+            raise FailedPrecondition(
+                "no_authentication",
+                "No authentication is configured. Set TROTH_TOKENS (see `troth token`) or the "
+                "TROTH_OIDC_* variables.",
+            )
+        self._settings = settings
+        self._static = {t.sha256: Caller(t.subject, t.role) for t in settings.tokens}
+        self._keys = jwt.PyJWKClient(str(settings.oidc_jwks_url), timeout=5) if any(oidc) else None
+
+    async def caller(self, token: str) -> Caller:
+        if known := self._static.get(token_digest(token)):
+            return known
+        if self._keys is None:
+            raise Unauthenticated(
+                "token_unknown", "This token is not known here. Check TROTH_TOKEN and TROTH_URL."
+            )
+        return await asyncio.to_thread(self._from_jwt, self._keys, token)
+
+    def _from_jwt(self, keys: jwt.PyJWKClient, token: str) -> Caller:
+        try:
+            claims = jwt.decode(
+                token,
+                keys.get_signing_key_from_jwt(token),
+                algorithms=_ALGORITHMS,
+                audience=self._settings.oidc_audience,
+                issuer=self._settings.oidc_issuer,
+                options={"require": ["exp", "sub"]},
+            )
+        except jwt.PyJWKClientConnectionError as error:
+            raise Unavailable(
+                "jwks_unreachable", "The identity provider's keys cannot be fetched. Try again."
+            ) from error
+        except jwt.PyJWTError as error:
+            raise Unauthenticated(
+                "token_invalid", f"This token was refused ({error}). Sign in again."
+            ) from error
+        values = claims.get(self._settings.oidc_roles_claim, [])
+        held = values if isinstance(values, list) else [values]
+        roles = [role for value, role in self._settings.oidc_roles.items() if value in held]
+        if not roles:
+            raise PermissionDenied(
+                "no_role",
+                f"The token's {self._settings.oidc_roles_claim!r} claim grants no role in Troth. "
+                "Ask an admin to map one of its values in TROTH_OIDC_ROLES.",
+            )
+        return Caller(claims["sub"], max(roles, key=ROLES.index))
+
+
+def _holding(role: Role) -> Any:
+    async def check(request: Request) -> Caller:
+        caller: Caller = request.state.caller
+        caller.require(role)
+        return caller
+
+    return Depends(check)
+
+
+Reader = Annotated[Caller, _holding("reader")]
+Author = Annotated[Caller, _holding("author")]
+Steward = Annotated[Caller, _holding("steward")]
+Admin = Annotated[Caller, _holding("admin")]

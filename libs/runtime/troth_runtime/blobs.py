@@ -1,0 +1,113 @@
+"""Content-addressed blobs. One is durable before `put` returns, and is re-hashed before use.
+
+The calls block: use them in a worker or a thread.
+"""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+
+import obstore
+from obstore.exceptions import BaseError
+from obstore.store import LocalStore, from_url
+
+from troth_contracts.errors import DataLoss, Unavailable
+from troth_ledger.canonical import fingerprint_bytes
+
+
+def blob_key(digest: str) -> str:
+    return "v1/" + digest.replace(":", "/")
+
+
+class Blobs:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.store = (
+            from_url(url, mkdir=True)
+            if url.startswith("file:")
+            else from_url(url, retry_config={"retry_timeout": timedelta(seconds=20)})
+        )
+
+    def __reduce__(self) -> tuple[type["Blobs"], tuple[str]]:
+        return Blobs, (self.url,)
+
+    def put(self, content: bytes) -> str:
+        return self._put(fingerprint_bytes(content), content)
+
+    def put_file(self, path: Path) -> str:
+        return self._put(_digest_of(path), path)
+
+    def get(self, digest: str) -> bytes:
+        with _reading(digest):
+            content = obstore.get(self.store, blob_key(digest)).bytes().to_bytes()
+        _check(fingerprint_bytes(content), digest)
+        return content
+
+    @contextmanager
+    def as_file(self, digest: str) -> Iterator[Path]:
+        """A checked copy on local disk, for a blob that may not fit in memory twice."""
+        with tempfile.NamedTemporaryFile(prefix="troth-") as copy:
+            with _reading(digest):
+                copy.writelines(obstore.get(self.store, blob_key(digest)).stream())
+                copy.flush()
+            _check(_digest_of(Path(copy.name)), digest)
+            yield Path(copy.name)
+
+    def _put(self, digest: str, content: bytes | Path) -> str:
+        try:
+            if isinstance(self.store, LocalStore):
+                self._put_in_folder(Path(self.store.prefix or "/"), digest, content)
+            else:
+                obstore.put(self.store, blob_key(digest), content)
+        except (BaseError, OSError) as error:
+            raise _unavailable() from error
+        return digest
+
+    def _put_in_folder(self, folder: Path, digest: str, content: bytes | Path) -> None:
+        # obstore renames a file into place without syncing it. So an intact blob, which an event
+        # may name already, is never replaced, and a new one is synced here with its folders.
+        path = folder / blob_key(digest)
+        intact = False
+        with suppress(FileNotFoundError):
+            intact = _digest_of(path) == digest
+        if not intact:
+            obstore.put(self.store, blob_key(digest), content)
+        for entry in (path, *path.parents[:3]):
+            descriptor = os.open(entry, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+def _digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _check(found: str, digest: str) -> None:
+    if found != digest:
+        raise DataLoss(
+            "blob_altered",
+            f"The stored blob {digest} does not match its fingerprint. Restore it from a backup.",
+        )
+
+
+@contextmanager
+def _reading(digest: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise DataLoss(
+            "blob_missing", f"The blob {digest} is not in the store. Restore it from a backup."
+        ) from error
+    except (BaseError, OSError) as error:
+        raise _unavailable() from error
+
+
+def _unavailable() -> Unavailable:
+    return Unavailable("blobs_unavailable", "The blob store failed or is full. Try again.")

@@ -1,0 +1,77 @@
+"""The registry's records, as every service that reads them projects them."""
+
+from collections.abc import Iterable
+
+from troth_contracts.declarations import (
+    ComparatorDeclared,
+    ComparatorRecord,
+    LabelDeclared,
+    LabelRecord,
+    ProtocolDeclared,
+    ProtocolRecord,
+    ProtocolWithdrawn,
+)
+from troth_contracts.errors import FailedPrecondition
+from troth_contracts.labels import Label
+from troth_contracts.ledger import Entry
+from troth_contracts.supplies import (
+    DatasetBuilt,
+    DatasetLinked,
+    DatasetRecord,
+    ErasureRecord,
+    ErasureRecorded,
+    ModelRecord,
+    ModelRegistered,
+    ScoresRecord,
+    ScoresSealed,
+    StoredTable,
+)
+from troth_runtime.projection.rules import Change, Kind, Rules, stamp
+from troth_runtime.projection.view import View
+
+LABELS = Kind("label", LabelRecord, ("name", "task"))
+COMPARATORS = Kind("comparator", ComparatorRecord, ("name",))
+PROTOCOLS = Kind("protocol", ProtocolRecord, ("protocol_fingerprint", "name"))
+DATASETS = Kind("dataset", DatasetRecord, ("name", "holdout_id", "snapshot_id", "status"))
+MODELS = Kind("model", ModelRecord, ("artifact_digest", "name", "dataset_id", "version"))
+SCORES = Kind("scores", ScoresRecord, ("dataset_id", "scorer_id", "split"))
+ERASURES = Kind("erasure", ErasureRecord)
+
+
+def _withdrawn(entry: Entry) -> list[Change]:
+    return [Change(PROTOCOLS, entry.subject, {"withdrawal": entry.data | stamp(entry)})]
+
+
+CATALOG: Rules = {
+    LabelDeclared: LABELS.rule(),
+    ComparatorDeclared: COMPARATORS.rule(),
+    ProtocolDeclared: PROTOCOLS.rule(lambda e: {"declared_at": e.time, "entry_hash": e.hash}),
+    ProtocolWithdrawn: _withdrawn,
+    DatasetBuilt: DATASETS.rule(
+        lambda e: {"status": "ready", "completed_at": e.time, "ready_position": e.position}
+    ),
+    DatasetLinked: DATASETS.rule(),
+    ModelRegistered: MODELS.rule(),
+    ScoresSealed: SCORES.rule(),
+    ErasureRecorded: ERASURES.rule(),
+}
+
+
+async def labels_of(view: View, label_ids: Iterable[str]) -> dict[str, Label]:
+    return {id_: found.label for id_, found in (await view.get_each(LABELS, label_ids)).items()}
+
+
+async def erasures_in_force(view: View, before: int | None = None) -> list[str]:
+    """Their digests, oldest first. A job passes its own position, to get those it was made with."""
+    await view.pin("erasures")
+    return [erasure.digest for erasure in reversed(await view.list(ERASURES, before=before))]
+
+
+def table_of(dataset: DatasetRecord) -> StoredTable:
+    if dataset.table is None:
+        raise FailedPrecondition(
+            "dataset_not_ready",
+            f"The build of dataset {dataset.name!r} is {dataset.status}. Wait until it is ready, "
+            "or post a failed build again.",
+        )
+    return dataset.table
