@@ -1,0 +1,139 @@
+"""A local run: its config, its private report, and the receipt that may be shared."""
+
+from typing import Annotated, Any, Final, Literal
+
+from pydantic import Field, JsonValue
+
+from troth_contracts.base import Contract, Fingerprint, Name, Text
+from troth_contracts.columns import Column, ReadOptions
+from troth_contracts.definitions import DefinitionIdentity, Perturbation, ProtocolDefinition
+from troth_contracts.evidence import Evidence, Interval
+from troth_contracts.labels import ClassName, ClassValues
+from troth_contracts.protocol import MAX_SLICES
+from troth_contracts.quality import QualityOutcome, QualityPolicy, QualityResult
+from troth_contracts.report import Report
+
+RECEIPT_FORMAT: Final = "troth.local.receipt"
+RunOutcome = Literal["pass", "fail", "investigate", "measured"]
+Scores = Column | dict[Name, Column]
+
+
+class RunColumns(Contract):
+    truth: Column | None = Field(default=None, description="A measure has none.")
+    model: Scores
+    reference: Scores | None = None
+    entity: Column | None = Field(default=None, description="Without it, each row is one unit.")
+    target: Column | None = Field(default=None, description="Tells an entity's rows apart.")
+    split: Column | None = Field(default=None, description="Only test rows are judged.")
+    slices: dict[Name, Column] = Field(default={}, max_length=MAX_SLICES)
+
+
+class Outputs(Contract):
+    json_report: Text | None = Field(default=None, alias="json")
+    markdown: Text | None = None
+    html: Text | None = None
+    receipt: Text | None = None
+
+
+class ReleasePolicy(Contract):
+    """Giving one opts in to a receipt. What it leaves out is as the definition says."""
+
+    min_units: int | None = None
+    min_cell: int | None = None
+    require_audit: bool | None = None
+    slices: dict[Name, tuple[ClassName, ...]] = Field(
+        default={}, description="For each slice, the labels that may be shown."
+    )
+    include_protocol: bool = False
+    signing_key: Text | None = Field(default=None, description="The path of a private key file.")
+
+
+class LocalRunConfig(ReadOptions):
+    """Paths are relative to the config's file."""
+
+    schema_version: Literal[1] = 1
+    name: Name = "local run"
+    protocol: Text | None = None
+    table: Text
+    columns: RunColumns
+    classes: tuple[ClassName, ...] | None = None
+    positive_values: ClassValues | None = None
+    negative_values: ClassValues | None = None
+    settings: dict[Name, JsonValue] = Field(
+        default={}, description="Fields of the definition that the run relies on. They must agree."
+    )
+    quality: QualityPolicy | None = None
+    release: ReleasePolicy | None = None
+    perturbation: Perturbation | None = None
+    outputs: Outputs = Field(default_factory=Outputs)
+
+
+class AuditCheck(Contract):
+    check: Literal["complete", "scores_vary", "scores_are_not_outcomes", "test_entities_are_new"]
+    passed: bool
+    detail: str
+
+
+class LocalReport(Contract):
+    """Private: it names slices, bounds and small cells."""
+
+    schema_version: Literal[1] = 1
+    name: Name
+    preregistered: Literal[False] = False
+    overall: RunOutcome
+    protocol: DefinitionIdentity
+    definition: ProtocolDefinition
+    dataset_fingerprint: Fingerprint
+    evidence: Evidence
+    comparison: Report | None = Field(default=None, description="On the primary metric alone.")
+    quality: QualityResult | None = None
+    audit: tuple[AuditCheck, ...]
+
+    def document(self) -> dict[str, Any]:
+        """An undefined number stays in it as null, as in every report."""
+        return super().document() | {
+            "evidence": self.evidence.model_dump(mode="json"),
+            "comparison": self.comparison and self.comparison.document(),
+        }
+
+
+class ReleasedProtocol(DefinitionIdentity):
+    metrics: tuple[Name, ...]
+    primary_metric: Name
+
+
+class ReleasedFigure(Contract):
+    metric: Name
+    of: Literal["model", "reference", "improvement"]
+    value: float
+    ci: Interval | None = None
+
+
+class ReleasedSlice(Contract):
+    slice: Name
+    label: Name
+    units: int
+    metrics: tuple[ReleasedFigure, ...]
+
+
+class Receipt(Contract):
+    """Everything that leaves the machine. A field that is not here cannot leak."""
+
+    preregistered: Literal[False] = False
+    protocol: ReleasedProtocol | None = None
+    units: int
+    metrics: tuple[ReleasedFigure, ...]
+    slices: tuple[ReleasedSlice, ...] = ()
+    withheld_slices: tuple[Name, ...] = ()
+    quality: QualityOutcome | None = None
+    audit_passed: bool | None = None
+    perturbation: Perturbation | None = None
+    signer: Annotated[str, Field(max_length=1000)] | None = None
+
+
+class ReceiptFile(Contract):
+    format: Literal["troth.local.receipt"] = RECEIPT_FORMAT
+    schema_version: Literal[1] = 1
+    receipt: Receipt
+    digest: Fingerprint
+    envelope: dict[str, JsonValue] | None = Field(default=None, description="DSSE, if signed.")

@@ -1,0 +1,38 @@
+"""Writing a user's files: whole or not at all, and never over one of the inputs."""
+
+import os
+import secrets
+from collections.abc import Iterable
+from pathlib import Path
+
+from troth_contracts.errors import InvalidArgument
+
+
+def save(path: Path, content: bytes) -> None:
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)  # A pipe or /dev/stdout must be written to, not replaced.
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InvalidArgument(
+                "output_overwrites_input",
+                f"{path} is already an input or another output. Give this output its own file.",
+            )
+        taken.add(path.resolve())
