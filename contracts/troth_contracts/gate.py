@@ -1,16 +1,18 @@
 """The baseline gate: a team's policy, a baseline's header, and the result of a comparison."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from troth_contracts.base import Contract, Fingerprint, Instant, Name, Text
+from troth_contracts.metrics import Objective
 
 BASELINE_FORMAT: Final = "troth.gate.baseline"
 BASELINE_VERSION: Final = 1
 
 Outcome = Literal["pass", "warn", "fail"]
-Objective = Literal["maximize", "minimize"]
+BypassStatus = Literal["applied", "unused", "lapsed"]
 Cause = Literal[
     "not_measured",
     "not_in_baseline",
@@ -22,6 +24,10 @@ Cause = Literal[
     "below_best",
     "within_band",
 ]
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    return max(outcomes, key=("pass", "warn", "fail").index)
 
 
 def _not_a_switch(value: Any) -> Any:
@@ -151,6 +157,6 @@ class GateResult(Contract):
     provenance_changes: tuple[Change, ...]
     quarantined: tuple[str, ...]
     bypass: Bypass | None = None
-    bypass_status: Literal["applied", "unused", "lapsed"] | None = None
+    bypass_status: BypassStatus | None = None
     repeated_cases: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
