@@ -1,0 +1,136 @@
+"""What was measured. A `Measurement` is all that the verdict service knows of the data."""
+
+from typing import Literal
+
+from troth_contracts.base import Contract, Seed
+
+Interval = tuple[float, float]
+
+NotEvaluated = Literal[
+    "metric_not_applicable",
+    "reference_failed",
+    "reference_skipped_label",
+    "runs_not_as_pinned",
+    "missing_scores",
+    "unknown_outcomes",
+    "single_class",
+    "too_few_units",
+    "degenerate_interval",
+]
+"""Why there is no evidence. The first that applies, in this order, is the one reported."""
+
+
+class Support(Contract):
+    """What one label's numbers rest on. `units` counts entities, and the rest count targets."""
+
+    label: str
+    targets: int
+    units: int
+    unlabelled: int = 0
+    censored: int = 0
+    class_targets: tuple[int, ...] | None = None
+    class_units: tuple[int, ...] | None = None
+
+
+class Estimate(Contract):
+    """One scorer's value of one metric."""
+
+    label: str
+    metric: str
+    scorer: str
+    run: str | None = None
+    value: float | None = None
+    ci: Interval | None = None
+    reason: NotEvaluated | None = None
+
+
+class Comparison(Contract):
+    """A candidate against a reference on the same targets. `ci` is that of `improvement`."""
+
+    label: str
+    metric: str
+    arm: str
+    candidate: str = "model"
+    slice: str | None = None
+    model: float | None = None
+    reference: float | None = None
+    difference: float | None = None
+    improvement: float | None = None
+    ci: Interval | None = None
+    p_value: float | None = None
+    units: int
+    unanswered: int = 0
+    reason: NotEvaluated | None = None
+
+
+class SliceEvidence(Contract):
+    column: str
+    value: str | None = None
+    support: tuple[Support, ...]
+    metrics: tuple[Estimate, ...]
+    comparisons: tuple[Comparison, ...]
+
+
+class RunValues(Contract):
+    """One metric on one slice for every pinned run, as exact fractions such as "19/28".
+
+    Null is an undefined value, such as the precision of a run that flags nothing. `reason` says why
+    the runs cannot be compared at all; `pooled.reason`, why there is no interval over them.
+    """
+
+    model_runs: tuple[str | None, ...] = ()
+    reference_runs: tuple[str | None, ...] = ()
+    reason: NotEvaluated | None = None
+    pooled: Comparison
+
+
+class Evidence(Contract):
+    """The same bytes whatever the row order, file format, thread count or worker."""
+
+    level: float
+    support: tuple[Support, ...]
+    metrics: tuple[Estimate, ...]
+    comparisons: tuple[Comparison, ...] = ()
+    slices: tuple[SliceEvidence, ...] = ()
+    runs: tuple[RunValues, ...] = ()
+
+
+class Curves(Contract):
+    """Coarse summaries for drawing. Each step between two points pools at least 20 targets."""
+
+    label: str
+    scorer: str
+    roc: tuple[Interval, ...]
+    gains: tuple[Interval, ...]
+    calibration: tuple[Interval, ...] = ()
+
+
+class SafeguardStatus(Contract):
+    arm: str
+    label: str
+    status: Literal["fitted", "skipped", "failed"]
+    reason: str | None = None
+
+
+class ReadinessCheck(Contract):
+    check: Literal["G1", "G2", "G3", "G4", "G5", "G6"]
+    name: str
+    status: Literal["pass", "warn", "fail", "acknowledged", "not_evaluated"]
+    label: str | None = None
+    reason: str | None = None
+    detail: str
+    value: float | None = None
+    threshold: float | None = None
+
+
+class Measurement(Contract):
+    """`family` repeats each comparison, and adds each diagnostic, at the simultaneous level."""
+
+    schema_version: Literal[1] = 1
+    method_version: str
+    seed: Seed
+    evidence: Evidence
+    family: tuple[Comparison, ...] = ()
+    curves: tuple[Curves, ...] = ()
+    safeguards: tuple[SafeguardStatus, ...] = ()
+    readiness: tuple[ReadinessCheck, ...] = ()

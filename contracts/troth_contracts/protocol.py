@@ -1,0 +1,201 @@
+"""The terms of a protocol: how a model will be judged. This is the body of POST /v1/protocols.
+
+These models fix the shape of the terms and put them in one canonical form. Whether they make sense
+together is decided by `troth_judging.terms.check_terms`.
+"""
+
+import json
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    JsonValue,
+    field_validator,
+    model_validator,
+)
+
+from troth_contracts.base import Contract, Id, Name, Seed
+from troth_contracts.columns import TemporalPlan
+from troth_contracts.metrics import Ties
+
+MODEL = "model"
+"""The scorer id of the model under test, beside comparator ids and the names of arms."""
+
+MAX_CRITERIA = 1_000
+MAX_RESAMPLES = 100_000
+MAX_RUNS = 100
+MAX_SLICES = 20
+
+Provenance = Literal["fixture", "design-partner", "production"]
+Arm = Literal["prevalence", "recency", "frequency", "linear", "gbdt"]
+Order = Literal["before_data", "before_answers"]
+MethodKind = Literal["bootstrap", "delong", "paired_t", "mcnemar", "runs"]
+Dependence = Literal["independent", "clustered", "serial"]
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1, le=10**9)]
+
+
+def _sort_key(item: str | Contract) -> str:
+    return item if isinstance(item, str) else json.dumps(item.document(), sort_keys=True)
+
+
+def _in_order(items: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(sorted(items, key=_sort_key))
+
+
+T = TypeVar("T")
+Unordered = Annotated[tuple[T, ...], Field(max_length=MAX_CRITERIA), AfterValidator(_in_order)]
+"""A list whose order means nothing. It is sorted, so that its order changes no fingerprint."""
+
+
+class Band(Contract):
+    band: Name
+    min_score: float
+
+
+class BandingPolicy(Contract):
+    """How scores become actions: named bands, and the sizes of the lists that people work."""
+
+    bands: tuple[Band, ...] = Field(default=(), max_length=100)
+    list_size: Count | None = None
+    alert_budget: Count | None = None
+
+    @field_validator("bands")
+    @classmethod
+    def _highest_first(cls, bands: tuple[Band, ...]) -> tuple[Band, ...]:
+        return tuple(sorted(bands, key=lambda band: (-band.min_score, band.band)))
+
+
+class RunPair(Contract):
+    """One run of the model, and the run of the reference that it is paired with."""
+
+    model: Name
+    reference: Name
+
+
+class RunSlice(Contract):
+    """The targets whose slice columns equal `where`, and the rule that decides on them."""
+
+    name: Name
+    where: dict[Name, Name] = Field(default={}, max_length=MAX_SLICES)
+    rule: Literal["beat", "hold"]
+
+
+class Unanswered(Contract):
+    """A target that the model leaves unanswered takes the reference's answer, up to a share."""
+
+    fallback: Literal["reference"] = "reference"
+    max_share: Share = 0.05
+
+
+class Method(Contract):
+    kind: MethodKind = "bootstrap"
+    version: Name | None = Field(default=None, description="The registry fills this in.")
+    resamples: int = Field(default=2000, ge=100, le=MAX_RESAMPLES)
+    stratify: bool = False
+    interval: Literal["guarded", "percentile", False] = "guarded"
+    block_length: Count | None = Field(default=None, description="In anchors; serial dependence.")
+    normal_differences_assumed: bool = False
+    unanswered: Unanswered | None = None
+    runs: Unordered[RunPair] | None = Field(default=None, max_length=MAX_RUNS)
+    slices: Unordered[RunSlice] | None = Field(default=None, max_length=MAX_SLICES)
+    guard: Unordered[Name] | None = None
+
+    @field_validator("interval", mode="before")
+    @classmethod
+    def _true_is_the_default(cls, value: object) -> object:
+        return "guarded" if value is True else value
+
+
+class Slice(Contract):
+    """Results for each value of one of the dataset's slice columns. They never decide."""
+
+    column: Name
+    min_units: int = Field(default=20, ge=2, le=10**9)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_name_alone(cls, value: object) -> object:
+        return {"column": value} if isinstance(value, str) else value
+
+
+class Diagnostic(Contract):
+    """A further pair of the protocol's scorers. It joins the family, and never decides."""
+
+    candidate: Name
+    reference: Name
+
+
+class Candidate(Contract):
+    configuration: JsonValue
+    name: Name | None = None
+
+
+class DetectionQuality(Contract):
+    label: Name
+    metric: Literal["alert_precision@budget", "precision@list", "recall@list"]
+    min_value: Share
+
+
+class ProtocolTerms(Contract):
+    schema_version: Literal[1] = 1
+    name: Name
+    provenance: Provenance
+    labels: Unordered[Name] = Field(min_length=1)
+    metrics: Unordered[Name] = Field(min_length=1)
+    comparator_ids: Unordered[Name] = ()
+    arms: Unordered[Arm] = ()
+    margins: dict[Name, float] = Field(default={}, max_length=100)
+    banding_policy: BandingPolicy | None = None
+    method: Method = Field(default_factory=Method)
+
+    alpha: float = Field(default=0.05, ge=1e-4, le=0.5)
+    threshold: float = 0.5
+    ties: Ties = "shared"
+    min_units: int = Field(default=20, ge=2, le=10**9)
+    min_class_units: Count = 10
+    max_unlabelled_share: float = Field(default=0, ge=0, lt=1)
+    dependence: Dependence | None = None
+    slices: Unordered[Slice] = Field(default=(), max_length=MAX_SLICES)
+    diagnostics: Unordered[Diagnostic] = ()
+    practical_effect: float = Field(default=0, ge=0)
+
+    order: Order = "before_data"
+    dataset_id: Id | None = None
+    holdout_id: Name | None = None
+    independent_unit: Name | None = None
+    candidates: Unordered[Candidate] | None = Field(default=None, min_length=1)
+    looks: int = Field(default=1, ge=1, le=100)
+    seed: Seed | None = None
+    temporal_plan: TemporalPlan | None = None
+    detection_quality: Unordered[DetectionQuality] = ()
+    definition: Name | dict[str, JsonValue] | None = Field(
+        default=None, description="troth://ID@VERSION, or a whole definition."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _settings_in_either_place(cls, value: object) -> object:
+        """A statistical setting may stand inside `method` or beside it. Both give one form."""
+        if not isinstance(value, dict) or not isinstance(value.get("method", {}), dict):
+            return value
+        terms, method = dict(value), dict(value.get("method", {}))
+        for names, source, home in ((_OF_TERMS, method, terms), (_OF_METHOD, terms, method)):
+            for name in names & source.keys():
+                if home.setdefault(name, source[name]) != source.pop(name):
+                    raise ValueError(f"{name} is given twice, with different values: keep one")
+        return {**terms, "method": method}
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        """Every comparator and arm, in the order of the criteria."""
+        return tuple(sorted((*self.comparator_ids, *self.arms)))
+
+    @property
+    def alpha_per_look(self) -> float:
+        return self.alpha / self.looks
+
+
+_OF_TERMS = {"alpha", "dependence", "min_units", "min_class_units", "practical_effect", "ties"}
+_OF_METHOD = {"block_length", "normal_differences_assumed", "unanswered"}

@@ -1,0 +1,153 @@
+"""The report: evidence, the verdict drawn from it, and all that is needed to check both."""
+
+from typing import Any, Literal
+
+from troth_contracts.base import Contract, Fingerprint, Instant, Seed
+from troth_contracts.evidence import (
+    Curves,
+    Evidence,
+    Interval,
+    Measurement,
+    NotEvaluated,
+    ReadinessCheck,
+    SafeguardStatus,
+)
+from troth_contracts.labels import Label
+from troth_contracts.protocol import ProtocolTerms, Provenance
+
+__all__ = [
+    "Basis",
+    "Conclusion",
+    "Criterion",
+    "Evidence",
+    "FamilyMember",
+    "Measurement",
+    "NotConfirmatory",
+    "Overall",
+    "ReadinessCheck",
+    "Recompute",
+    "Report",
+    "Result",
+    "SafeguardStatus",
+    "Standing",
+    "Verdict",
+]
+
+Overall = Literal["pass", "fail", "incomplete"]
+Result = Literal["pass", "fail", "not_evaluated"]
+Conclusion = Literal["benefit", "harm", "equivalent", "inconclusive", "insufficient_evidence"]
+NotConfirmatory = Literal[
+    "reused_holdout",
+    "holdout_predates_protocol",
+    "seed_not_as_declared",
+    "validation_split",
+    "not_preregistered",
+]
+
+
+class Standing(Contract):
+    """What the ledger says of this look at the test targets."""
+
+    confirmatory: bool
+    not_confirmatory_because: tuple[NotConfirmatory, ...] = ()
+    prior_test_accesses: int = 0
+    seen_share: float = 0
+    protocol_attempt: int = 1
+
+
+class Basis(Contract):
+    """What was judged. A comparison made with no server has no ids and no time."""
+
+    protocol_id: str | None = None
+    dataset_id: str | None = None
+    model_id: str | None = None
+    created_at: Instant | None = None
+    completed_at: Instant | None = None
+    split: Literal["validation", "test"] = "test"
+    target_set_fingerprint: Fingerprint | None = None
+    protocol_fingerprint: Fingerprint
+    dataset_fingerprint: Fingerprint | None = None
+    scores_fingerprints: dict[str, dict[str, Fingerprint]] = {}
+    """By scorer, then by run. The run of a scorer that has only one is the empty string."""
+    erased_entities: int | None = None
+    erasures_fingerprint: Fingerprint | None = None
+    names: dict[str, str] = {}
+    """What people call "model" and each comparator id."""
+
+
+class Criterion(Contract):
+    label: str
+    metric: str
+    arm: str
+    result: Result
+    reason: NotEvaluated | None = None
+    model: float | None = None
+    reference: float | None = None
+    difference: float | None = None
+    improvement: float | None = None
+    ci: Interval | None = None
+    margin: float
+    p_value: float | None = None
+    units: int
+    unanswered: int = 0
+    shortfall: Literal["worse", "below_margin", "too_little_data", "runs_rule"] | None = None
+    units_needed: int | None = None
+    slice: str | None = None
+    rule: Literal["beat", "hold"] | None = None
+    p_adjusted: float | None = None
+    simultaneous_ci: Interval | None = None
+    conclusion: Conclusion | None = None
+
+
+class FamilyMember(Contract):
+    label: str
+    metric: str
+    candidate: str
+    reference: str
+    slice: str | None = None
+    role: Literal["criterion", "diagnostic"]
+    improvement: float | None = None
+    p_value: float | None = None
+    p_adjusted: float
+    simultaneous_ci: Interval | None = None
+    conclusion: Conclusion
+    reason: NotEvaluated | None = None
+    units: int
+
+
+class Recompute(Contract):
+    engine: str
+    method_version: str
+    seed: Seed
+    protocol_fingerprint: Fingerprint
+    dataset_fingerprint: Fingerprint | None = None
+    scores_fingerprints: dict[str, dict[str, Fingerprint]] = {}
+    calls: tuple[str, ...]
+
+
+class Verdict(Standing):
+    overall: Overall
+    criteria: tuple[Criterion, ...]
+    error_control: Literal["interval", "none"]
+    protocol_fingerprint: Fingerprint
+    provenance: Provenance
+    recompute: Recompute
+
+
+class Report(Contract):
+    schema_version: Literal[1] = 1
+    evidence: Evidence
+    verdict: Verdict
+    evaluation_basis: Basis
+    family: tuple[FamilyMember, ...] = ()
+    curves: tuple[Curves, ...] = ()
+    safeguards: tuple[SafeguardStatus, ...] = ()
+    readiness: tuple[ReadinessCheck, ...] = ()
+    terms: ProtocolTerms
+    labels: dict[str, Label]
+
+    def document(self) -> dict[str, Any]:
+        """A report is read as it was stored, so an undefined number stays in it as null."""
+        document = self.model_dump(mode="json")
+        labels = {label_id: label.document() for label_id, label in self.labels.items()}
+        return {**document, "terms": self.terms.document(), "labels": labels}
