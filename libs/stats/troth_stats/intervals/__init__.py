@@ -1,0 +1,1 @@
+"""From resamples or counts to intervals and p-values."""

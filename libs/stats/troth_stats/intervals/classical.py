@@ -1,0 +1,132 @@
+"""DeLong's, McNemar's and the paired t method, for one row for each entity."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from troth_contracts.errors import InvalidArgument
+from troth_stats.intervals.law import DEGENERATE, ROUNDING, Lack, Law
+from troth_stats.metrics.confusion import predictions
+from troth_stats.metrics.losses import is_zero_or_one, measured
+from troth_stats.metrics.trace import Setting
+from troth_stats.student import fair_coin_tail, t_critical, t_tail
+from troth_stats.terms import Array, Interval
+
+
+@dataclass(frozen=True)
+class Student:
+    value: float
+    standard_error: float
+    df: float
+
+    def interval(self, alpha: float) -> Interval:
+        reach = t_critical(alpha, self.df) * self.standard_error
+        return self.value - reach, self.value + reach
+
+    def p_value(self) -> float:
+        return 2 * t_tail(abs(self.value) / self.standard_error, self.df)
+
+
+@dataclass(frozen=True)
+class Discordance:
+    """Paired 0/1 values: McNemar's exact p-value and Tango's score interval."""
+
+    wins: int
+    losses: int
+    units: int
+
+    @property
+    def standard_error(self) -> float:
+        lead = self.wins - self.losses
+        return math.sqrt(self.wins + self.losses - lead * lead / self.units) / self.units
+
+    def interval(self, alpha: float) -> Interval:
+        z = t_critical(alpha, math.inf)
+        return self._lower(z), -Discordance(self.losses, self.wins, self.units)._lower(z)
+
+    def p_value(self) -> float:
+        return min(1.0, 2 * fair_coin_tail(min(self.wins, self.losses), self.wins + self.losses))
+
+    def _lower(self, z: float) -> float:
+        wins, losses, n = self.wins, self.losses, self.units
+        rejected, kept = -1.0, (wins - losses) / n
+        for _ in range(60):
+            delta = (rejected + kept) / 2
+            # The likeliest chance of a loss, given that the true difference is delta.
+            b = (2 * n - wins + losses) * delta - wins - losses
+            root = math.sqrt(max(b * b + 8 * n * losses * delta * (1 - delta), 0.0))
+            variance = n * ((root - b) / (2 * n) + delta * (1 - delta))
+            # The continuity correction of 1 is McNemar's own, at delta = 0.
+            if wins - losses - n * delta - 1 > z * math.sqrt(max(variance, 0.0)):
+                rejected = delta
+            else:
+                kept = delta
+        return rejected
+
+
+@dataclass(frozen=True)
+class Proportion:
+    """One scorer's share of ones: Wilson's score interval."""
+
+    value: float
+    units: int
+
+    @property
+    def standard_error(self) -> float:
+        return math.sqrt(self.value * (1 - self.value) / self.units)
+
+    def interval(self, alpha: float) -> Interval:
+        pull = t_critical(alpha, math.inf) ** 2 / self.units
+        centre = self.value + pull / 2
+        reach = math.sqrt(pull * (self.value * (1 - self.value) + pull / 4))
+        return max((centre - reach) / (1 + pull), 0.0), min((centre + reach) / (1 + pull), 1.0)
+
+    def p_value(self) -> float:
+        return float(self.value == 0)
+
+
+def unit_values(setting: Setting, values: Array) -> Array:
+    """What each entity contributes to `accuracy` or `mean`."""
+    if setting.task == "measure":
+        return measured(setting, values)
+    right: Array = predictions(setting, values) == setting.truth
+    return right.astype(np.float64)
+
+
+def require_zero_or_one(name: str, values: Array) -> None:
+    if not is_zero_or_one(values):
+        raise InvalidArgument(
+            "method_needs_binary_values",
+            f"mcnemar needs one value of 0 or 1 for each entity, and {name} has others. "
+            "Use the bootstrap or paired_t.",
+        )
+
+
+def placements(setting: Setting, scores: Array) -> Array:
+    """For each row, the share of the other class that it is rightly ordered against."""
+    positive = setting.truth == 1
+    _, level = np.unique(scores, return_inverse=True)
+    shares = np.empty(len(scores))
+    for own, sign in ((positive, 1), (~positive, -1)):
+        others = np.bincount(level[~own], minlength=level.max() + 1)[::sign]
+        beaten = (np.cumsum(others) - others / 2)[::sign]
+        shares[own] = beaten[level[own]] / max(others.sum(), 1)
+    return shares
+
+
+def classical_law(
+    kind: str, setting: Setting, value: float, own: Array, minus: Array | None
+) -> Law | Lack:
+    """`own` and `minus` hold what each entity contributes for a scorer."""
+    n = len(own)
+    if kind == "mcnemar":
+        if minus is None:
+            return Proportion(value, n)
+        return Discordance(int(np.sum(own > minus)), int(np.sum(own < minus)), n)
+    parts = own if minus is None else own - minus
+    groups = [parts[setting.truth == k] for k in (0, 1)] if kind == "delong" else [parts]
+    error = math.sqrt(sum(float(group.var(ddof=1)) / len(group) for group in groups))
+    if error <= ROUNDING * float(np.abs(own).mean()):
+        return DEGENERATE
+    return Student(value, error, math.inf if kind == "delong" else n - 1)

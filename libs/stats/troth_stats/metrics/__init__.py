@@ -1,0 +1,1 @@
+"""Every metric, defined once over the weights of a resample."""

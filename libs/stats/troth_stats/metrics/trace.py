@@ -1,0 +1,86 @@
+"""What a metric hands to an interval."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from troth_stats.resampling import Resampling
+from troth_stats.terms import Array, Parameters, Task
+from troth_stats.units import Support
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """One scorer's metric on the sample (entry 0) and on each resample. NaN is undefined."""
+
+    values: Array
+    support: Support
+    """The units that the metric mostly rests on."""
+    room: tuple[float, float] | None = None
+    """How far down and up the metric would go if all of those units were at their extremes."""
+    deviations: Callable[[], Array] | None = None
+    """For a metric without such extremes: how far each unit moves it."""
+
+    @property
+    def value(self) -> float:
+        return float(self.values[0])
+
+
+Finish = Callable[[], dict[str, Trace]]
+"""Gives a scorer's traces by metric, once the resampling has run."""
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """What all scorers of a label share."""
+
+    task: Task
+    truth: Array
+    classes: int
+    parameters: Parameters
+    resampling: Resampling
+
+    @cached_property
+    def by_class(self) -> list[Support]:
+        return self.resampling.units.support_by_class(self.truth, self.classes)
+
+    @cached_property
+    def rarest(self) -> Support:
+        """Of the classes that occur."""
+        present = [support for support in self.by_class if support.count]
+        return weakest(present) if present else Support(0, 0)
+
+    @cached_property
+    def truth_spread(self) -> tuple[Array, Array, Array]:
+        """Each unit's squared distance from the mean truth; sums of that, and of the distance."""
+        total, sums = self.resampling.units.total, self.resampling.sums
+        # Starting from a value that occurs, a constant truth gives exact zeros.
+        centred = self.truth - self.truth[0]
+        centred -= centred.mean()
+        squares = total(centred * centred)
+        return squares, sums(squares), sums(total(centred))
+
+
+def weakest(supports: Sequence[Support]) -> Support:
+    return Support(min(s.count for s in supports), min(s.effective for s in supports))
+
+
+def bounded(values: Array, support: Support, highest: float = 1.0, lowest: float = 0.0) -> Trace:
+    value = float(values[0])
+    return Trace(values, support, (value - lowest, highest - value))
+
+
+def averaged(runs: Sequence[Trace]) -> Trace:
+    """The mean of several runs' metrics. They share their units, so support does not add up."""
+    if len(runs) == 1:
+        return runs[0]
+    values = np.mean([run.values for run in runs], axis=0)
+    support = weakest([run.support for run in runs])
+    rooms = [run.room for run in runs if run.room]
+    if len(rooms) == len(runs):
+        down, up = np.mean(rooms, axis=0).tolist()
+        return Trace(values, support, (down, up))
+    parts = [run.deviations for run in runs if run.deviations]
+    return Trace(values, support, None, lambda: np.mean([part() for part in parts], axis=0))

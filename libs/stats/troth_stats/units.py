@@ -1,0 +1,102 @@
+"""The independent units of a sample, which are what gets resampled."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from troth_contracts.errors import InvalidArgument
+from troth_stats.terms import Array, Method, Sample
+
+
+@dataclass(frozen=True)
+class Support:
+    """How many units some rows belong to."""
+
+    count: float
+    effective: float
+    """Kish's number: fewer than `count` where some units have more of the rows than others."""
+
+    @classmethod
+    def of(cls, sizes: Array) -> "Support":
+        sizes = sizes.astype(np.int64)
+        return cls(int(np.count_nonzero(sizes)), int(sizes.sum()) ** 2 / max(int(sizes @ sizes), 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    of_row: Array
+    count: int
+    strata: tuple[int, ...]
+    """Bounds on the units' numbers. Each stratum is resampled apart."""
+    are_rows: bool = False
+    """Whether row i is unit i."""
+    block_length: int | None = None
+
+    @classmethod
+    def one_per_row(cls, rows: int) -> "Units":
+        return cls(np.arange(rows, dtype=np.uint32), rows, (0, rows), are_rows=True)
+
+    @property
+    def rows(self) -> int:
+        return len(self.of_row)
+
+    def total(self, values: Array) -> Array:
+        """Each unit's sum of a float64 value of the rows, in the order of the rows."""
+        return values if self.are_rows else np.bincount(self.of_row, values, self.count)
+
+    @cached_property
+    def sizes(self) -> Array:
+        return self.total(np.ones(self.rows))
+
+    @cached_property
+    def everyone(self) -> Support:
+        return Support(self.rows, self.rows) if self.rows == self.count else Support.of(self.sizes)
+
+    def support(self, chosen: Array) -> Support:
+        """Of the rows where `chosen` is true."""
+        if self.rows == self.count:
+            count = int(np.count_nonzero(chosen))
+            return Support(count, count)
+        return Support.of(np.bincount(self.of_row[chosen]))
+
+    def support_by_class(self, truth: Array, classes: int) -> list[Support]:
+        if self.rows == self.count:
+            return [Support(n, n) for n in np.bincount(truth, minlength=classes).tolist()]
+        keys, sizes = np.unique(truth * np.int64(self.count) + self.of_row, return_counts=True)
+        bounds = np.searchsorted(keys, np.arange(1, classes) * self.count)
+        return [Support.of(of_class) for of_class in np.split(sizes, bounds)]
+
+
+def units_of(sample: Sample, truth: Array, method: Method) -> Units:
+    """Entities in their sorted order, or periods in time order under serial dependence."""
+    rows = len(truth)
+    if method.block_length is not None:
+        order = np.arange(rows) if sample.periods is None else sample.periods
+        periods, of_row = np.unique(order, return_inverse=True)
+        count = len(periods)
+        return Units(of_row.astype(np.uint32), count, (0, count), False, method.block_length)
+    units = Units.one_per_row(rows)
+    if sample.entities is not None and rows:
+        codes = np.asarray(sample.entities)
+        if np.any(codes[1:] < codes[:-1]):
+            raise InvalidArgument("rows_not_sorted", "Sort the rows by entity first.")
+        starts = codes[1:] != codes[:-1]
+        if not starts.all():
+            of_row = np.zeros(rows, np.uint32)
+            np.cumsum(starts, out=of_row[1:])
+            count = int(of_row[-1]) + 1
+            units = Units(of_row, count, (0, count))
+    if method.stratify and sample.task in ("binary", "multiclass") and rows:
+        return _stratified(units, truth)
+    return units
+
+
+def _stratified(units: Units, truth: Array) -> Units:
+    """An entity whose rows have several classes goes with the last of them (binary: positive)."""
+    stratum = np.zeros(units.count, truth.dtype)
+    np.maximum.at(stratum, units.of_row, truth)
+    number = np.empty(units.count, np.uint32)
+    number[np.argsort(stratum, kind="stable")] = np.arange(units.count)
+    sizes = np.bincount(stratum)
+    return Units(number[units.of_row], units.count, (0, *np.cumsum(sizes[sizes > 0]).tolist()))
