@@ -29,7 +29,6 @@ class Support(Contract):
     unlabelled: int = 0
     censored: int = 0
     class_targets: tuple[int, ...] | None = None
-    class_units: tuple[int, ...] | None = None
 
 
 class Estimate(Contract):
@@ -38,7 +37,6 @@ class Estimate(Contract):
     label: str
     metric: str
     scorer: str
-    run: str | None = None
     value: float | None = None
     ci: Interval | None = None
     reason: NotEvaluated | None = None

@@ -1,0 +1,137 @@
+"""The targets of one split, and every scorer's answers to them, row for row."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from troth_contracts.errors import InvalidArgument
+from troth_contracts.labels import Label
+from troth_contracts.protocol import MODEL, ProtocolTerms
+from troth_tables.alignment import align
+from troth_tables.datasets import sort_dataset
+
+ONLY_RUN = ""
+"""The name of the run of a scorer that has only one."""
+
+Scorers = Mapping[str, Mapping[str, pl.DataFrame]]
+"""Score frames by scorer ("model", a comparator's id or an arm), then by run."""
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """`rows` is sorted by entity. With no entity column, each row is a unit of its own."""
+
+    rows: pl.DataFrame
+    answers: Scorers
+
+    @cached_property
+    def entities(self) -> Array | None:
+        """A code for each row's entity, or None where no entity has two rows."""
+        if "entity" not in self.rows or self.rows.is_empty():
+            return None
+        codes = self.rows["entity"].rle_id().to_numpy()
+        return None if codes[-1] == len(codes) - 1 else codes
+
+    @cached_property
+    def periods(self) -> Array | None:
+        return self.rows["anchor"].rank("dense").to_numpy() if "anchor" in self.rows else None
+
+    def censored(self, label_id: str) -> Array:
+        column = self.rows.get_column(f"censored:{label_id}", default=None)
+        if column is None:
+            return np.zeros(self.rows.height, dtype=bool)
+        return column.fill_null(False).to_numpy()
+
+    def slice_column(self, name: str) -> pl.Series:
+        """Like any column name, a slice's matches whatever its case, unless two are then alike."""
+        known = [c.removeprefix("slice:") for c in self.rows.columns if c.startswith("slice:")]
+        alike = [name] if name in known else [c for c in known if c.casefold() == name.casefold()]
+        if len(alike) != 1:
+            raise InvalidArgument(
+                "slice_not_in_dataset",
+                f"The protocol needs the slice {name!r}, and the dataset has "
+                f"{', '.join(known) or 'none'}. Add the dataset with that column among its slices.",
+            )
+        return self.rows[f"slice:{alike[0]}"]
+
+
+def rows_of(targets: pl.DataFrame, split: str) -> pl.DataFrame:
+    rows = targets.drop([column for column in targets.columns if column.startswith("feature:")])
+    if "split" in rows and not (chosen := rows["split"] == split).all():
+        rows = rows.filter(chosen)
+    # An entity whose rows lay apart would count as several units, and narrow every interval.
+    return rows if rows["entity"].is_sorted() else sort_dataset(rows)
+
+
+def align_inputs(
+    terms: ProtocolTerms, targets: pl.DataFrame, scorers: Scorers, split: str
+) -> Aligned:
+    rows = rows_of(targets, split)
+    answers = {
+        scorer: {run: align(rows, frame) for run, frame in scorers[scorer].items()}
+        for scorer in (MODEL, *terms.references)
+        if scorer in scorers
+    }
+    return Aligned(rows, answers)
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One run's answers for one label: a number, a class or a row of probabilities each."""
+
+    values: Array
+    missing: Array | None
+    """Which rows are unanswered, or None if none is. Their values mean nothing."""
+
+    def take(self, rows: Array | None) -> "Answers":
+        if rows is None:
+            return self
+        missing = None if self.missing is None else self.missing[rows]
+        return Answers(
+            self.values[rows], missing if missing is not None and missing.any() else None
+        )
+
+    @property
+    def unanswered(self) -> int:
+        return 0 if self.missing is None else int(np.count_nonzero(self.missing))
+
+
+def answers_in(frame: pl.DataFrame, label_id: str, label: Label) -> Answers:
+    if label.task != "multiclass":
+        names = [f"score:{label_id}"]
+    elif f"class:{label_id}" in frame:
+        names = [f"class:{label_id}"]
+    else:
+        names = [f"probability:{label_id}:{index}" for index in range(len(label.classes or ()))]
+    if names[0] not in frame:
+        return Answers(np.zeros(frame.height), np.ones(frame.height, dtype=bool))
+    columns, missing = [frame[name] for name in names], None
+    if any(column.has_nulls() for column in columns):
+        missing = np.logical_or.reduce([column.is_null().to_numpy() for column in columns])
+        columns = [column.fill_null(0) for column in columns]
+    arrays = [column.to_numpy() for column in columns]
+    return Answers(arrays[0] if len(arrays) == 1 else np.column_stack(arrays), missing)
+
+
+def runs_to_judge(terms: ProtocolTerms, scorer: str, sealed: Mapping[str, Any]) -> list[str] | None:
+    """The scorer's run for each pinned pair, or None if what it sealed leaves room to choose."""
+    pairs = terms.method.runs
+    if pairs and scorer not in terms.arms:
+        pinned = [pair.model if scorer == MODEL else pair.reference for pair in pairs]
+        return pinned if set(pinned) == set(sealed) else None
+    if ONLY_RUN not in sealed and len(sealed) > 1:
+        return None
+    return [min(sealed, default=ONLY_RUN)] * len(pairs or [None])
+
+
+def are_probabilities(values: Array, task: str) -> bool:
+    if task == "multiclass" and values.ndim == 1:
+        return False
+    return not values.size or bool(values.min() >= 0 and values.max() <= 1)

@@ -1,0 +1,149 @@
+"""Terms and tables in, a measurement out."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from troth_contracts.evidence import (
+    Comparison,
+    Estimate,
+    Evidence,
+    Measurement,
+    ReadinessCheck,
+    RunValues,
+    SafeguardStatus,
+    SliceEvidence,
+)
+from troth_contracts.protocol import ProtocolTerms
+from troth_judging import criteria
+from troth_judging.answering import Answering
+from troth_judging.criteria import Labels, Question
+from troth_judging.curves import curves_of
+from troth_judging.inputs import Aligned, Array, Scorers, align_inputs
+from troth_judging.method_terms import RESAMPLING, resamples_needed
+from troth_judging.runs import run_values
+from troth_judging.scene import Scene
+from troth_judging.scores import check_rows
+from troth_judging.slices import rows_by_value, rows_where
+from troth_judging.version import METHOD_VERSION, require_known_version
+
+MAX_FAMILY_RESAMPLES = 20_000
+
+
+def measure(
+    terms: ProtocolTerms,
+    labels: Labels,
+    targets: pl.DataFrame,
+    scorers: Scorers,
+    seed: int,
+    *,
+    split: str = "test",
+    safeguards: Sequence[SafeguardStatus] = (),
+    readiness: Sequence[ReadinessCheck] = (),
+) -> Measurement:
+    aligned = align_inputs(terms, targets, scorers, split)
+    measurement = measure_aligned(terms, labels, aligned, seed, safeguards)
+    return measurement.model_copy(update={"readiness": tuple(readiness)})
+
+
+def measure_aligned(
+    terms: ProtocolTerms,
+    labels: Labels,
+    aligned: Aligned,
+    seed: int,
+    safeguards: Sequence[SafeguardStatus] = (),
+    *,
+    curves: bool = True,
+) -> Measurement:
+    require_known_version(terms)
+    check_rows(terms, aligned)
+    scenes = [Scene.of(terms, label, labels[label], aligned, safeguards) for label in terms.labels]
+    deciding, family = criteria.criteria(terms, labels), criteria.family(terms, labels)
+    found = _Findings(terms, seed, deciding, family)
+    for name, rows in _deciding_slices(terms, aligned):
+        for scene in scenes:
+            found.add(scene if rows is None else scene.on(rows), name)
+    return Measurement(
+        method_version=METHOD_VERSION,
+        seed=seed,
+        evidence=Evidence(
+            level=1 - terms.alpha_per_look,
+            support=tuple(scene.support for scene in scenes),
+            metrics=tuple(found.estimates),
+            comparisons=tuple(found.comparisons[q] for q in deciding if q in found.comparisons),
+            runs=tuple(found.runs[q] for q in deciding if q in found.runs),
+            slices=tuple(_slice_evidence(scenes, deciding, seed)),
+        ),
+        family=tuple(found.simultaneous[question] for question in family),
+        curves=tuple(curve for scene in scenes if curves for curve in curves_of(scene)),
+        safeguards=tuple(sorted(safeguards, key=lambda status: (status.arm, status.label))),
+    )
+
+
+def _deciding_slices(
+    terms: ProtocolTerms, aligned: Aligned
+) -> Iterable[tuple[str | None, Array | None]]:
+    """Each set of rows that has criteria. The first is always the whole split."""
+    parts = terms.method.slices or ()
+    if all(part.where for part in parts):
+        yield None, None
+    for part in sorted(parts, key=lambda part: bool(part.where)):
+        yield part.name, rows_where(aligned, part.where) if part.where else None
+
+
+def _slice_evidence(
+    scenes: list[Scene], deciding: list[Question], seed: int
+) -> Iterable[SliceEvidence]:
+    terms = scenes[0].terms
+    for part in terms.slices:
+        for value, rows in rows_by_value(scenes[0].aligned, part.column):
+            shown = [Answering(scene.on(rows, part.min_units), seed) for scene in scenes]
+            yield SliceEvidence(
+                column=part.column,
+                value=value,
+                support=tuple(one.scene.shown_support for one in shown),
+                metrics=tuple(row for one in shown for row in one.estimates()),
+                comparisons=tuple(
+                    one.compare(question, terms.alpha_per_look)
+                    for one in shown
+                    for question in deciding
+                    if question.label == one.scene.label_id
+                ),
+            )
+
+
+@dataclass
+class _Findings:
+    """Answers are gathered a scene at a time, so that only one scene's resamples are in memory."""
+
+    terms: ProtocolTerms
+    seed: int
+    deciding: list[Question]
+    family: list[Question]
+    estimates: list[Estimate] = field(default_factory=list)
+    comparisons: dict[Question, Comparison] = field(default_factory=dict)
+    runs: dict[Question, RunValues] = field(default_factory=dict)
+    simultaneous: dict[Question, Comparison] = field(default_factory=dict)
+
+    def add(self, scene: Scene, part: str | None) -> None:
+        def here(questions: list[Question]) -> list[Question]:
+            return [q for q in questions if (q.label, q.slice) == (scene.label_id, part)]
+
+        method, alpha = self.terms.method, self.terms.alpha_per_look
+        answering = Answering(scene, self.seed)
+        if scene.within is None and all(row.label != scene.label_id for row in self.estimates):
+            self.estimates += answering.estimates()
+        for question in here(self.deciding):
+            if method.kind == "runs":
+                self.runs[question] = run_values(answering, question)
+            else:
+                self.comparisons[question] = answering.compare(question, alpha)
+
+        # The family's bounds lie further out. Any further draws leave the evidence as it is.
+        alpha /= len(self.family) or 1
+        needed = min(resamples_needed(alpha), MAX_FAMILY_RESAMPLES)
+        if method.kind in RESAMPLING and needed > method.resamples:
+            answering = Answering(scene, self.seed, resamples=needed)
+        for question in here(self.family):
+            self.simultaneous[question] = answering.compare(question, alpha)

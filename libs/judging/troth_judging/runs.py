@@ -1,0 +1,62 @@
+"""Each pinned run's value of a metric, as an exact fraction."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from troth_contracts.evidence import NotEvaluated, RunValues
+from troth_contracts.metrics import METRICS
+from troth_judging.answering import Answering, parameters_of
+from troth_judging.criteria import Question, as_written
+from troth_judging.inputs import Array, are_probabilities
+from troth_judging.scene import Scene, first_reason
+from troth_stats.analysis import point
+
+_LARGEST_DENOMINATOR = 2**26
+"""Up to here, two fractions never round to the same float."""
+
+
+def run_values(answering: Answering, question: Question) -> RunValues:
+    scene, terms = answering.scene, answering.scene.terms
+    if isinstance(sides := answering.sides(question), str):
+        return RunValues(reason=sides, pooled=answering.unanswered(question, sides))
+    ours, theirs = (tuple(_exact(scene, run, question.metric) for run in side) for side in sides)
+    if terms.method.interval is False:
+        pooled = answering.unanswered(question)
+    else:
+        pooled = answering.compare(question, terms.alpha_per_look)
+    reason = _lacks_support(scene, question.metric, sides)
+    return RunValues(model_runs=ours, reference_runs=theirs, reason=reason, pooled=pooled)
+
+
+def _lacks_support(
+    scene: Scene, metric: str, sides: tuple[list[Array], list[Array]]
+) -> NotEvaluated | None:
+    """Comparing runs needs units, and something to find. `min_class_units` is for intervals."""
+    support, counted = scene.support, METRICS[metric].at_threshold
+    improper = METRICS[metric].needs_probabilities and not all(
+        are_probabilities(run, scene.label.task) for side in sides for run in side
+    )
+    classes = support.class_targets or ()
+    one_class = sum(map(bool, classes)) == 1
+    if scene.label.task == "binary" and counted:
+        one_class = classes[1] == 0
+    return first_reason(
+        "metric_not_applicable" if improper else None,
+        "single_class" if one_class else None,
+        "too_few_units" if support.units < scene.terms.min_units else None,
+    )
+
+
+def _exact(scene: Scene, values: Array, metric: str) -> str | None:
+    if metric == "mean":
+        clip = scene.label.clip or np.inf
+        distinct, counts = np.unique(np.clip(values, -clip, clip), return_counts=True)
+        terms = zip(distinct.tolist(), counts.tolist(), strict=True)
+        return str(sum(as_written(value) * count for value, count in terms) / Fraction(len(values)))
+    value = point(scene.sample, values, metric, parameters_of(scene))
+    if value is None:
+        return None
+    # A ratio of counts is one correctly rounded division, which can be undone.
+    ratio = Fraction(value).limit_denominator(_LARGEST_DENOMINATOR)
+    return str(ratio if float(ratio) == value else Fraction(value))

@@ -1,0 +1,163 @@
+"""A verdict in plain words: what was found, what it is worth, and what to do next."""
+
+from collections import Counter
+
+from troth_contracts.evidence import Interval
+from troth_contracts.protocol import MODEL
+from troth_contracts.report import Criterion, Report
+
+_NOT_CONFIRMATORY = {
+    "reused_holdout": "The outcomes of these test targets were looked at before, so the model may "
+    "have been shaped by them. Judge it on fresh test data; next time, iterate with trials on the "
+    "validation split, or declare several looks.",
+    "holdout_predates_protocol": "Some of these test targets were registered before the protocol, "
+    "so its terms may have been chosen to suit them. Judge it on fresh test data, or have a "
+    "steward declare a before_answers protocol for a set that exists already.",
+    "seed_not_as_declared": "The seed is not the one that the protocol declares, so it may have "
+    "been picked for its result. On fresh test data, evaluate without giving a seed.",
+    "validation_split": "This is a trial on the validation split, and spends no look. When the "
+    "model is final, evaluate it once on the test split.",
+    "not_preregistered": "The terms were chosen with the data in hand. For a verdict that others "
+    "can rely on, declare a protocol before the test data exists.",
+}
+
+_NOT_EVALUATED = {
+    "metric_not_applicable": "the metric does not fit this label, or needs probabilities that a "
+    "scorer did not give. Choose a metric that fits",
+    "reference_failed": "the safeguard could not be fitted. Mend the features of the train split",
+    "reference_skipped_label": "the safeguard was skipped for this label. Give it train rows and "
+    "features, or judge against a comparator",
+    "runs_not_as_pinned": "the sealed runs are not exactly those that the protocol pins. Seal the "
+    "missing ones; an added run needs a new version of the scorer",
+    "missing_scores": "some targets are unanswered, and leaving them out would flatter a scorer. "
+    "Answer them all under a new model version, or declare an unanswered fallback",
+    "unknown_outcomes": "more targets have no outcome than max_unlabelled_share allows, and they "
+    "may be the hard ones. Supply their outcomes, or declare a larger share",
+    "single_class": "every target has the same outcome. Judge on data whose outcomes differ",
+    "too_few_units": "there are too few entities, in all, in a class, or among those flagged, for "
+    "an honest interval. Judge on more data",
+    "degenerate_interval": "the two scorers differ by the same amount everywhere, so the data says "
+    "nothing of how the difference varies. Judge on more varied data",
+}
+
+
+def why_not_confirmatory(reason: str) -> str:
+    return _NOT_CONFIRMATORY[reason]
+
+
+def exit_code(report: Report) -> int:
+    """A registered pass that is not confirmatory must not open a gate."""
+    verdict = report.verdict
+    if verdict.overall == "fail":
+        return 1
+    registered = "not_preregistered" not in verdict.not_confirmatory_because
+    return 0 if verdict.overall == "pass" and (verdict.confirmatory or not registered) else 4
+
+
+def name_of(report: Report, scorer: str) -> str:
+    return report.evaluation_basis.names.get(scorer, "the model" if scorer == MODEL else scorer)
+
+
+def number(value: float | None, *, signed: bool = False) -> str:
+    if value is None:
+        return "undefined"
+    style = ",.0f" if 1000 <= abs(value) < 1e12 else ".3g" if signed else ".4g"
+    return format(value + 0.0, "+" + style if signed and value else style)
+
+
+def interval(ci: Interval | None, *, signed: bool = True) -> str:
+    return " to ".join(number(bound, signed=signed) for bound in ci) if ci else "none"
+
+
+def level(report: Report) -> str:
+    return f"{100 * report.evidence.level:.6g}%"
+
+
+def headline(report: Report) -> str:
+    verdict = report.verdict
+    counts, total = Counter(c.result for c in verdict.criteria), len(verdict.criteria)
+    of_all = "the one criterion" if total == 1 else f"{{}} of {total} criteria"
+    model = name_of(report, MODEL)
+    if verdict.overall == "pass":
+        finding = f"{model} met {of_all.format('each')}"
+    elif verdict.overall == "fail":
+        finding = f"{model} did not meet {of_all.format(counts['fail'])}"
+    else:
+        finding = f"{of_all.format(counts['not_evaluated'])} could not be evaluated for {model}"
+    standing = "confirmatory" if verdict.confirmatory else "exploratory"
+    return f"{verdict.overall.capitalize()} ({standing}): {finding}."
+
+
+def sentences(report: Report) -> list[str]:
+    findings = [criterion_sentence(report, criterion) for criterion in report.verdict.criteria]
+    return [headline(report), *findings, *caveats(report)]
+
+
+def caveats(report: Report) -> list[str]:
+    """What a reader must know before relying on the verdict."""
+    verdict = report.verdict
+    said = [
+        f"Not confirmatory. {why_not_confirmatory(r)}" for r in verdict.not_confirmatory_because
+    ]
+    if verdict.error_control == "none":
+        said.append("No interval backs this verdict, so nothing limits the chance of a lucky pass.")
+    if verdict.protocol_attempt > 1:
+        said.append(f"This is evaluation {verdict.protocol_attempt} under this protocol.")
+    for support in report.evidence.support:
+        if support.unlabelled or support.censored:
+            said.append(
+                f"Of the targets of {report.labels[support.label].name}, {support.unlabelled:,} "
+                f"have no known outcome and {support.censored:,} end after the data does; "
+                f"{support.targets:,} are labelled."
+            )
+    return said
+
+
+def subject(report: Report, criterion: Criterion) -> str:
+    """The metric, with its label and slice where there could be doubt."""
+    label = f" of {report.labels[criterion.label].name}" if len(report.labels) > 1 else ""
+    part = f" on the slice {criterion.slice}" if criterion.slice else ""
+    return f"{criterion.metric}{label}{part}"
+
+
+def criterion_sentence(report: Report, criterion: Criterion) -> str:
+    c, model, arm = criterion, name_of(report, MODEL), name_of(report, criterion.arm)
+    opening = f"{subject(report, c)} against {arm}"
+    if c.reason:
+        return f"{opening} was not evaluated ({c.reason}): {_NOT_EVALUATED[c.reason]}."
+    if c.rule:
+        which, must = ("best", "beat") if c.rule == "beat" else ("worst", "hold")
+        ours = "flags nothing" if c.model is None else f"scores {number(c.model)}"
+        by = f" by more than {number(c.margin)}" if c.margin else ""
+        found = (
+            f"the worst run of {model} {ours}, and must {must} {number(c.reference)}, the {which} "
+            f"run of {arm}{by}"
+        )
+        if c.rule == "beat" and c.ci and c.shortfall != "runs_rule":
+            found += f"; over all runs, the {level(report)} interval is {interval(c.ci)}"
+    else:
+        found = (
+            f"{model} scores {number(c.model)} and {arm} {number(c.reference)}, an improvement of "
+            f"{number(c.improvement, signed=True)} ({level(report)} interval {interval(c.ci)}), "
+            f"which must be clearly above {number(c.margin)}"
+        )
+    fallback = f" {c.unanswered:,} unanswered targets took {arm}'s answer." if c.unanswered else ""
+    verb = "passes" if c.result == "pass" else "fails"
+    return f"{opening} {verb}: {found}.{fallback} {shortfall_sentence(c)}".strip()
+
+
+def shortfall_sentence(c: Criterion) -> str:
+    if c.shortfall == "worse":
+        return "It is worse, and more data is unlikely to change that."
+    if c.shortfall == "below_margin":
+        return "Any improvement is smaller than the margin; more data is unlikely to change that."
+    if c.shortfall != "too_little_data":
+        return ""
+    if c.units_needed is None:
+        return "There is too little data to tell, and the estimate sits on the margin."
+    ahead = c.improvement is not None and c.improvement > c.margin
+    return (
+        f"There is too little data to tell: if the difference stays as it is, about "
+        f"{c.units_needed:,} units in place of {c.units:,} would show that it "
+        f"{'passes' if ahead else 'falls short'}."
+    )

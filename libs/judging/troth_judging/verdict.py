@@ -1,0 +1,116 @@
+"""Evidence against terms. Pure, and free of numeric libraries: the verdict service runs it."""
+
+from collections.abc import Iterable
+from importlib.metadata import version
+
+from troth_contracts.errors import DataLoss
+from troth_contracts.evidence import Measurement
+from troth_contracts.protocol import ProtocolTerms
+from troth_contracts.report import (
+    Basis,
+    Criterion,
+    FamilyMember,
+    Overall,
+    Recompute,
+    Report,
+    Standing,
+    Verdict,
+)
+from troth_judging import criteria
+from troth_judging.criteria import Labels, Question
+from troth_judging.family import conclude_family
+from troth_judging.rules import interval_rule, runs_rule
+
+_ENGINE = f"troth {version('troth')}"
+
+
+def conclude(
+    terms: ProtocolTerms, labels: Labels, measurement: Measurement, standing: Standing, basis: Basis
+) -> Report:
+    _require_every_answer(terms, labels, measurement)
+    evidence = measurement.evidence
+    confirmatory = standing.confirmatory and not standing.not_confirmatory_because
+    family = conclude_family(terms, measurement.family, confirmatory)
+    judged = [interval_rule(terms, comparison) for comparison in evidence.comparisons]
+    judged += [runs_rule(terms, labels, values) for values in evidence.runs]
+    if family:
+        judged = [_with_conclusion(*pair) for pair in zip(judged, family, strict=False)]
+    verdict = Verdict(
+        **{**dict(standing), "confirmatory": confirmatory},
+        overall=overall(judged),
+        criteria=tuple(judged),
+        error_control="interval" if _has_error_control(terms) else "none",
+        protocol_fingerprint=basis.protocol_fingerprint,
+        provenance=terms.provenance,
+        recompute=_recompute(measurement, basis),
+    )
+    return Report(
+        evidence=evidence,
+        verdict=verdict,
+        evaluation_basis=basis,
+        family=family,
+        curves=measurement.curves,
+        safeguards=measurement.safeguards,
+        readiness=measurement.readiness,
+        terms=terms,
+        labels={label: labels[label] for label in terms.labels},
+    )
+
+
+def overall(judged: Iterable[Criterion]) -> Overall:
+    """All must pass, so no correction for their number is needed. No criteria is no pass."""
+    results = {criterion.result for criterion in judged}
+    if "fail" in results:
+        return "fail"
+    return "pass" if results == {"pass"} else "incomplete"
+
+
+def _require_every_answer(terms: ProtocolTerms, labels: Labels, measurement: Measurement) -> None:
+    """The terms say what is judged. A measurement that answers anything else cannot pass."""
+    evidence = measurement.evidence
+    by_runs = [values.pooled for values in evidence.runs]
+    answers, stray = (
+        (by_runs, len(evidence.comparisons))
+        if terms.method.kind == "runs"
+        else (list(evidence.comparisons), len(by_runs))
+    )
+    if (
+        stray
+        or [Question.of(answer) for answer in answers] != criteria.criteria(terms, labels)
+        or [Question.of(member) for member in measurement.family] != criteria.family(terms, labels)
+        or evidence.level != 1 - terms.alpha_per_look
+    ):
+        raise DataLoss(
+            "measurement_not_as_declared",
+            "The measurement does not answer this protocol's criteria at its level, so no verdict "
+            "can be drawn from it. Request the evaluation again.",
+        )
+
+
+def _has_error_control(terms: ProtocolTerms) -> bool:
+    """A hold slice has no interval, so a protocol of hold slices alone limits no error either."""
+    method = terms.method
+    if method.kind != "runs":
+        return True
+    return method.interval is not False and any(part.rule == "beat" for part in method.slices or ())
+
+
+def _with_conclusion(criterion: Criterion, member: FamilyMember) -> Criterion:
+    fields = ("p_adjusted", "simultaneous_ci", "conclusion")
+    return criterion.model_copy(update={field: getattr(member, field) for field in fields})
+
+
+def _recompute(measurement: Measurement, basis: Basis) -> Recompute:
+    return Recompute(
+        engine=_ENGINE,
+        method_version=measurement.method_version,
+        seed=measurement.seed,
+        protocol_fingerprint=basis.protocol_fingerprint,
+        dataset_fingerprint=basis.dataset_fingerprint,
+        scores_fingerprints=basis.scores_fingerprints,
+        calls=(
+            "troth_judging.measuring.measure(report.terms, report.labels, targets, scorers, "
+            f"seed={measurement.seed}, split={basis.split!r}, safeguards=report.safeguards)",
+            "troth_judging.recomputing.recompute(report, targets, scorers)",
+        ),
+    )

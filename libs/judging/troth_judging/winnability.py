@@ -1,0 +1,78 @@
+"""Whether any model could pass: a perfect candidate, put through the exact rule."""
+
+import numpy as np
+import polars as pl
+
+from troth_contracts.errors import FailedPrecondition
+from troth_contracts.protocol import MODEL, ProtocolTerms
+from troth_contracts.report import Basis, Criterion, Standing
+from troth_judging.criteria import Labels, direction
+from troth_judging.inputs import ONLY_RUN, Aligned, Scorers, align_inputs
+from troth_judging.measuring import measure_aligned
+from troth_judging.sentences import criterion_sentence
+from troth_judging.verdict import conclude
+from troth_ledger.canonical import fingerprint
+
+
+def check_winnable(
+    terms: ProtocolTerms, labels: Labels, targets: pl.DataFrame, references: Scorers, seed: int
+) -> None:
+    """Arms that are not among `references` are left out: they are fitted at the evaluation."""
+    arms = tuple(arm for arm in terms.arms if arm in references)
+    terms = terms.model_copy(update={"arms": arms, "slices": (), "diagnostics": ()})
+    aligned = align_inputs(terms, targets, references, "test")
+    perfect = pl.DataFrame(
+        [column for label in terms.labels for column in _perfect(terms, labels, label, aligned)]
+    )
+    runs = [pair.model for pair in terms.method.runs or ()] or [ONLY_RUN]
+    aligned = Aligned(aligned.rows, {**aligned.answers, MODEL: dict.fromkeys(runs, perfect)})
+    report = conclude(
+        terms,
+        labels,
+        measure_aligned(terms, labels, aligned, seed, curves=False),
+        Standing(confirmatory=False),
+        Basis(protocol_fingerprint=fingerprint(terms.document()), names={MODEL: "a perfect model"}),
+    )
+    if lost := [c for c in report.verdict.criteria if c.result != "pass"]:
+        raise FailedPrecondition(
+            "unwinnable",
+            f"Even a perfect model cannot pass this protocol. {criterion_sentence(report, lost[0])} "
+            f"{_remedy(lost[0])}".strip(),
+        )
+
+
+def _remedy(criterion: Criterion) -> str:
+    if criterion.rule == "beat" and criterion.reason in (None, "degenerate_interval"):
+        return f"Declare the rule hold for the slice {criterion.slice!r}, or a negative margin."
+    if criterion.reason in (None, "degenerate_interval"):
+        return f"Declare a lower or negative margin for {criterion.metric}, or judge a harder set."
+    return ""
+
+
+def _perfect(
+    terms: ProtocolTerms, labels: Labels, label_id: str, aligned: Aligned
+) -> list[pl.Series]:
+    label, name = labels[label_id], f"score:{label_id}"
+    if label.task == "measure":
+        return [_best_measure(terms, aligned, name, direction("mean", label))]
+    truth = aligned.rows[f"label:{label_id}"].fill_null(0)
+    if label.task == "regression":
+        return [truth.alias(name)]
+    if label.task == "binary":
+        low = 0.0 if terms.threshold > 0 else 2 * terms.threshold - 1
+        return [pl.Series(name, np.where(truth.to_numpy() == 1, max(1.0, terms.threshold), low))]
+    return [
+        (truth == index).cast(pl.Float64).alias(f"probability:{label_id}:{index}")
+        for index in range(len(label.classes or ()))
+    ]
+
+
+def _best_measure(terms: ProtocolTerms, aligned: Aligned, name: str, sign: int) -> pl.Series:
+    """Passes and failures have a best value. Any other measure can always be bettered."""
+    frames = [frame for runs in aligned.answers.values() for frame in runs.values()]
+    seen = np.concatenate([[0], *(f[name].drop_nulls().to_numpy() for f in frames if name in f)])
+    if np.isin(seen, (0, 1)).all():
+        return pl.Series(name, np.full(aligned.rows.height, float(sign > 0)))
+    far = 1000 * (np.abs(seen).max() + abs(terms.margins.get("mean", 0)))
+    # It varies a little, because differences that are all alike have no interval.
+    return pl.Series(name, sign * far * (1 + np.arange(aligned.rows.height) % 2 / 1000))
