@@ -34,6 +34,7 @@ class ReadOptions(Contract):
     date_format: Name | None = Field(None, description="A strftime pattern, such as %d/%m/%Y.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     encoding: Name | None = Field(None, description="The text encoding, such as cp1250.")
+    delimiter: Literal[",", ";", "\t", "|"] | None = Field(None, description="Between fields.")
     sheet: Name | None = Field(None, description="The sheet of a workbook.")
 
 

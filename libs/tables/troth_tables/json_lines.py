@@ -1,0 +1,99 @@
+"""JSON Lines, and a JSON array of records. Every value is read as text, as in a CSV file."""
+
+import io
+import json
+import re
+from itertools import accumulate
+from typing import Any
+
+import polars as pl
+
+from troth_contracts.errors import InvalidArgument, TooLarge
+from troth_tables.grid import without_empty_rows
+from troth_tables.limits import Limits, refuse_sparse
+from troth_tables.options import Options
+from troth_tables.table import Origin, Table
+
+JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[{\]])')
+_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
+
+
+def read_json(text: bytes, name: str, options: Options, limits: Limits) -> Table:
+    _check_depth(text, name, limits)
+    if re.match(rb"\s*\[", text):
+        origin, cells = Origin("row"), _frame(_parse(text, name, 1), name, len(text), limits)
+    else:
+        origin, cells = Origin("line"), _read_lines(text, name, limits)
+    table = Table(name, cells.columns, cells, range(cells.height), origin, options)
+    return without_empty_rows(table)
+
+
+def _check_depth(text: bytes, name: str, limits: Limits) -> None:
+    """Parsers recurse, so the depth is known before one runs."""
+    if b"[" not in text and text.count(b"{") == text.count(b"\n{") + 1:
+        return  # Each line opens one object and nothing else.
+    brackets = _STRING.sub(b"", text).translate(None, _NOT_BRACKETS)
+    if max(accumulate(map(_STEP.__getitem__, brackets)), default=0) > limits.json_depth:
+        raise TooLarge(
+            "json_too_deep",
+            f"{name} nests values more than {limits.json_depth} deep. "
+            "Flatten them, or raise TROTH_MAX_JSON_DEPTH.",
+        )
+
+
+def _read_lines(text: bytes, name: str, limits: Limits) -> pl.DataFrame:
+    lines = text.count(b"\n") + (not text.endswith(b"\n"))
+    if lines > limits.rows:
+        limits.check_shape(name, text.count(b"}\n") + text.count(b"}\r\n"), 1)
+    try:
+        names = pl.scan_ndjson(text, infer_schema_length=None).collect_schema().names()
+        limits.check_shape(name, 0, len(names))
+        refuse_sparse(name, lines, len(names), len(text))
+        cells = pl.read_ndjson(text, schema=dict.fromkeys(names, pl.String))
+        if cells.height == lines or cells.height == text.rstrip().count(b"\n") + 1:
+            return cells
+    except pl.exceptions.PolarsError:
+        pass
+    # Polars names no line, skips blank ones uncounted, and stops at the NaN that Python writes.
+    records = [
+        _parse(line, name, number) if line.strip() else {}
+        for number, line in enumerate(io.BytesIO(text), 1)
+    ]
+    return _frame(records, name, len(text), limits)
+
+
+def _parse(text: bytes, name: str, line: int) -> Any:
+    try:
+        return json.loads(text.rstrip(), parse_int=str, parse_constant=str)
+    except json.JSONDecodeError as error:
+        raise InvalidArgument(
+            "invalid_json",
+            f"{name}, line {line + error.lineno - 1} is not valid JSON ({error.msg}). "
+            "JSON Lines has one whole object on each line.",
+        ) from error
+
+
+def _frame(records: list[Any], name: str, size: int, limits: Limits) -> pl.DataFrame:
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            raise InvalidArgument(
+                "invalid_json", f"{name}, record {number} is not an object. Write each as {{...}}."
+            )
+    names = dict.fromkeys(key for record in records for key in record)
+    limits.check_shape(name, sum(map(bool, records)), len(names))
+    refuse_sparse(name, len(records), len(names), size)
+    try:
+        columns = {key: [_text(record.get(key)) for record in records] for key in names}
+        return pl.DataFrame(columns, dict.fromkeys(names, pl.String))
+    except (UnicodeError, TypeError) as error:
+        raise InvalidArgument(
+            "invalid_json", f"{name} has half of a \\u surrogate pair in a string. Remove it."
+        ) from error
+
+
+def _text(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return json.dumps(value).removesuffix(".0")

@@ -1,0 +1,70 @@
+"""How large a table may be. Each limit is checked before the memory that it guards is taken."""
+
+import os
+from dataclasses import dataclass, fields
+from typing import Self
+
+from troth_contracts.errors import InvalidArgument, TooLarge
+
+_CELLS_OF_A_SMALL_TABLE = 20_000_000
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Each field is set by TROTH_MAX_ and its name in capitals."""
+
+    file_bytes: int = 5_000_000_000
+    rows: int = 100_000_000
+    columns: int = 10_000
+    cells: int = 2_000_000_000
+    json_depth: int = 64
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        given = {}
+        for field in fields(cls):
+            variable = f"TROTH_MAX_{field.name.upper()}"
+            if value := os.environ.get(variable, "").strip():
+                if not value.isdecimal() or int(value) < 1:
+                    raise InvalidArgument(
+                        "invalid_limit", f"{variable} is {value!r}. Set it to a positive integer."
+                    )
+                given[field.name] = int(value)
+        return cls(**given)
+
+    def check_bytes(self, name: str, size: int) -> None:
+        if size > self.file_bytes:
+            raise TooLarge(
+                "file_too_large",
+                f"{name} holds more than {self.file_bytes:,} bytes (uncompressed). "
+                "Leave out unused columns, or raise TROTH_MAX_FILE_BYTES.",
+            )
+
+    def check_shape(self, name: str, rows: int, columns: int) -> None:
+        if rows > self.rows:
+            raise TooLarge(
+                "too_many_rows",
+                f"{name} has more than {self.rows:,} rows. Use fewer, or raise TROTH_MAX_ROWS.",
+            )
+        if columns > self.columns:
+            raise TooLarge(
+                "too_many_columns",
+                f"{name} has more than {self.columns:,} columns. "
+                "Leave out unused ones, or raise TROTH_MAX_COLUMNS.",
+            )
+        if rows * columns > self.cells:
+            raise TooLarge(
+                "too_many_cells",
+                f"{name} has more than {self.cells:,} cells. "
+                "Leave out unused columns, or raise TROTH_MAX_CELLS.",
+            )
+
+
+def refuse_sparse(name: str, rows: int, columns: int, size: int) -> None:
+    """Absent cells take memory but no bytes, so memory would outgrow the file without this."""
+    if rows * columns > _CELLS_OF_A_SMALL_TABLE + 4 * size:
+        raise TooLarge(
+            "table_too_sparse",
+            f"{name} spans {rows:,} rows and {columns:,} columns, nearly all empty. "
+            "Remove the stray cells or fields outside the table.",
+        )
