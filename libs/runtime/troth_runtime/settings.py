@@ -32,6 +32,8 @@ class Settings(BaseSettings):
     nats_url: SecretStr
     """nats://USER:PASSWORD@HOST:PORT, or several separated by commas."""
     nats_ca_file: Path | None = None
+    stream_replicas: int = Field(default=1, ge=1, le=5)
+    """Copies of the stream, on a NATS cluster."""
     blob_url: str
     """file:///FOLDER, s3://BUCKET/PREFIX, gs://... or az://..."""
 
@@ -43,6 +45,8 @@ class Settings(BaseSettings):
     oidc_roles: dict[str, Role] = {}
     """A value of the roles claim, to the role that it grants."""
 
+    signing_key_file: Path | None = None
+    """The audit service's keys for checkpoints. They are kept outside the database."""
     holdout_key: SecretStr | None = None
     """Keys the registry's hashes of entity keys. It can never change for one ledger."""
     webhooks: list[Webhook] = []

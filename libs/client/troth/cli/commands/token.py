@@ -1,0 +1,53 @@
+"""`troth token`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from troth.cli.options import Json
+from troth.cli.output import say, show
+from troth_contracts.errors import FailedPrecondition
+from troth_runtime.embedded.folder import default_folder
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(token)
+
+
+def token(
+    subject: Annotated[str, typer.Argument(help="Who holds it: the actor of their events.")],
+    role: Annotated[Literal["reader", "author", "steward", "admin"], typer.Option()] = "reader",
+    data: Annotated[Path | None, typer.Option(help="The data folder of `troth up`.")] = None,
+    secrets: Annotated[
+        Path | None, typer.Option(help="For a deployment: the folder of `troth secrets new`.")
+    ] = None,
+    revoke: Annotated[
+        bool, typer.Option("--revoke", help="Remove every token of this subject.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Make a static token, and print it. Only its hash is kept.
+
+    A running `troth up` follows at once. A deployment needs the new `tokens` file, and a restart.
+    """
+    from troth_runtime.provision.secret_folder import SecretFolder, new_token
+
+    if data and secrets:
+        raise typer.BadParameter("give --data or --secrets, not both")
+    folder = SecretFolder(secrets or (data or default_folder()) / "secrets")
+    if not folder.exists:
+        raise FailedPrecondition(
+            "no_secrets",
+            f"{folder.path} holds no secrets. Run `troth up` first, or name a folder with --data "
+            "or --secrets.",
+        )
+    if revoke:
+        count = folder.revoke_tokens(subject)
+        show({"revoked": count}, f"Revoked {count} token(s) of {subject}.", as_json=as_json)
+        return
+    secret, record = new_token(subject, role)
+    folder.add_token(record)
+    show({"token": secret, **record.model_dump()}, secret, as_json=as_json)
+    if not as_json:
+        say(f"{record.subject} holds this token as {role}. It is not shown again.", err=True)

@@ -1,0 +1,39 @@
+"""Prometheus metrics. A label takes values from a fixed set: never an id, a name or a subject."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+_QUICK = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+_SLOW = (0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 6 * 3600)
+
+REQUEST_SECONDS = Histogram(
+    "troth_http_request_seconds",
+    "Time from a request to the start of its answer",
+    ["method", "route", "status"],
+    buckets=_QUICK,
+)
+READY = Gauge("troth_ready", "1 if this process's last readiness check passed")
+
+APPEND_SECONDS = Histogram(
+    "troth_append_seconds",
+    "Time from asking to append to the answer, retries included",
+    ["service"],
+    buckets=_QUICK,
+)
+LEDGER_HEAD = Gauge(
+    "troth_ledger_head", "The ledger's last position, as this replica knows it", ["service"]
+)
+RELAY_POSITION = Gauge(
+    "troth_relay_position", "The last position known to be on the stream", ["service"]
+)
+PROJECTION_POSITION = Gauge(
+    "troth_projection_position", "The last position that a projection has applied", ["service"]
+)
+
+JOB_SECONDS = Histogram(
+    "troth_job_seconds", "Time spent on one attempt at a job", ["kind"], buckets=_SLOW
+)
+JOBS = Counter("troth_jobs", "Jobs that have ended", ["kind", "status"])
+OLDEST_JOB_SECONDS = Gauge(
+    "troth_oldest_job_seconds", "Age of the oldest job that has not ended, or 0", ["kind"]
+)
+VERDICTS = Counter("troth_verdicts", "Verdicts issued", ["overall", "confirmatory"])
