@@ -2,15 +2,20 @@
 
 import os
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from troth_contracts.errors import InvalidArgument
 
 
-def save(path: Path, content: bytes) -> None:
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once the block has ended without an error."""
     if path.exists() and not path.is_file():
-        path.write_bytes(content)  # A pipe or /dev/stdout must be written to, not replaced.
+        with path.open("wb") as file:  # A pipe or /dev/stdout must be written to, not replaced.
+            yield file
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -19,12 +24,17 @@ def save(path: Path, content: bytes) -> None:
         with draft.open("xb") as file:
             if path.exists():
                 draft.chmod(path.stat().st_mode)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def save(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
 
 
 def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
