@@ -1,25 +1,22 @@
 """Bytes to text."""
 
-from charset_normalizer import from_bytes
+import chardet
 
 from troth_contracts.errors import InvalidArgument
 
-_ORDINARY = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251"]
-_ORDINARY += ["cp932", "gb18030", "cp949", "cp950"]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_WINDOWS = ["cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "cp950"]
 
 
 def to_utf8(data: bytes, name: str, encoding: str | None) -> bytes:
-    # A table of codes and numbers is not prose, so no amount of "mess" rules an encoding out.
-    text = from_bytes(
-        data,
-        cp_isolation=[encoding] if encoding else _ORDINARY,
-        threshold=float("inf"),
-        preemptive_behaviour=False,
-    ).best()
-    if text is None:
+    if encoding is None:
+        found = chardet.detect(data, max_bytes=len(data), include_encodings=_UNICODE + _WINDOWS)
+        encoding = found["encoding"]
+    try:
+        return data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
+    except (UnicodeError, LookupError) as error:
         raise InvalidArgument(
             "unreadable_text",
-            f"{name} is not text in {encoding or 'a usual encoding'}. "
+            f"{name} cannot be read as text ({error}). "
             "Save it as UTF-8, or give the right `encoding`.",
-        )
-    return str(text).encode()
+        ) from error
