@@ -1,0 +1,22 @@
+"""The baseline gate: is this run worse than the last one that was accepted?"""
+
+from troth.gate.comment import render_comment
+from troth.gate.operations import Written, bootstrap, compare, promote, rollback
+from troth.gate.provenance import recordings_digest
+from troth.gate.reading import read_results
+from troth_contracts.gate import GatePolicy, GateResult, Provenance, Reset
+
+__all__ = [
+    "GatePolicy",
+    "GateResult",
+    "Provenance",
+    "Reset",
+    "Written",
+    "bootstrap",
+    "compare",
+    "promote",
+    "read_results",
+    "recordings_digest",
+    "render_comment",
+    "rollback",
+]

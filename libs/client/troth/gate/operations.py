@@ -1,0 +1,180 @@
+"""The gate's four operations: files in, the pure rules, files and records out.
+
+`results` is a path, a pandas, Polars or Arrow table, or what `read_results` returns. Where a server
+is configured each operation is recorded there before it takes effect, unless `record` is false.
+"""
+
+import shlex
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from troth_tables.options import Options
+
+from troth.gate import recording, store
+from troth.gate.baseline import Baseline
+from troth.gate.promotion import next_baseline
+from troth.gate.provenance import provenance_of
+from troth.gate.reading import only, read_results
+from troth.gate.results import CASE, Results, examples
+from troth.gate.rules import judge
+from troth.given import as_model
+from troth_contracts.errors import FailedPrecondition
+from troth_contracts.gate import GatePolicy, GateResult, Provenance, Reset
+
+File = str | PathLike[str]
+Policy = GatePolicy | Mapping[str, Any] | File
+
+
+class Source(TypedDict, total=False):
+    """How the results are read."""
+
+    case: str
+    where: Mapping[str, str] | None
+    options: Options | None
+
+
+@dataclass(frozen=True)
+class Written:
+    baseline: Baseline
+    notes: tuple[str, ...] = ()
+
+    @property
+    def digest(self) -> str:
+        return self.baseline.digest
+
+    def document(self) -> dict[str, Any]:
+        header = self.baseline.header.document()
+        return {"baseline_digest": self.digest, **header, "notes": list(self.notes)}
+
+
+def compare(
+    results: Any,
+    *,
+    baseline: File,
+    suite: str,
+    dataset_version: str,
+    policy: Policy,
+    provenance: Provenance | None = None,
+    run_url: str | None = None,
+    record: bool = True,
+    **source: Unpack[Source],
+) -> GateResult:
+    rules = as_model(policy, GatePolicy)
+    place = _place(results, baseline, suite, dataset_version, source)
+    standing = place.baseline()
+    run = _read(results, place, source)
+    result = judge(run, standing, rules, provenance_of(run, provenance))
+    if record:
+        recording.record_result(result, run_url)
+    return result
+
+
+def bootstrap(
+    results: Any,
+    *,
+    baseline: File,
+    suite: str,
+    dataset_version: str,
+    metrics: Collection[str] = (),
+    quarantine: Collection[str] = (),
+    provenance: Provenance | None = None,
+    record: bool = True,
+    **source: Unpack[Source],
+) -> Written:
+    """The first baseline. It holds every column of numbers, or just `metrics`."""
+    place = _place(results, baseline, suite, dataset_version, source)
+    place.refuse_if_taken()
+    run = _read(results, place, source)
+    run = only(run, metrics) if metrics else run
+    return _write(run, None, place, provenance, record, quarantined=quarantine)
+
+
+def promote(
+    results: Any,
+    *,
+    baseline: File,
+    suite: str,
+    dataset_version: str,
+    reset: Reset | None = None,
+    metrics: Collection[str] = (),
+    quarantine: Collection[str] = (),
+    release: Collection[str] = (),
+    policy: Policy | None = None,
+    provenance: Provenance | None = None,
+    record: bool = True,
+    **source: Unpack[Source],
+) -> Written:
+    """Only a `reset` forgets the best values, drops cases or metrics, or changes the dataset.
+
+    Of a `policy`, only the quarantine is used: those cases may be absent from the results.
+    """
+    excused = as_model(policy, GatePolicy).quarantined if policy else ()
+    place = _place(results, baseline, suite, dataset_version, source)
+    before = place.any_baseline() if reset else place.baseline()
+    run = _read(results, place, source)
+    run = only(run, metrics) if metrics else run
+    kept = {*before.header.quarantined, *quarantine} - set(release)
+    return _write(
+        run, before, place, provenance, record, quarantined=kept, excused=excused, reset=reset
+    )
+
+
+def rollback(*, baseline: File, record: bool = True) -> Written:
+    """Undo the last promotion. The baseline that it wrote is kept as NAME.rolled-back.json."""
+    path = Path(baseline)
+    previous = store.previous_baseline(path)
+    if record:
+        recording.record_baseline("rollback", previous)
+    store.restore_previous(path, previous)
+    return Written(previous)
+
+
+def _place(results: Any, path: File, suite: str, version: str, source: Source) -> store.Place:
+    words = [fspath(results) if isinstance(results, str | PathLike) else "RESULTS"]
+    if source.get("case", CASE) != CASE:
+        words += ["--case", source["case"]]
+    for column, value in (source.get("where") or {}).items():
+        words += ["--where", f"{column}={value}"]
+    return store.Place(Path(path), suite.strip(), version.strip(), shlex.join(words))
+
+
+def _read(results: Any, place: store.Place, source: Source) -> Results:
+    run = read_results(results, **source)
+    if others := sorted(set(run.stated.get("dataset_version", ())) - {place.dataset_version}):
+        raise FailedPrecondition(
+            "dataset",
+            f"The results state dataset version {examples(others, len(others))}, not "
+            f"{place.dataset_version!r}. Run the suite on that version, or give the right "
+            "--dataset-version.",
+        )
+    return run
+
+
+def _write(
+    run: Results,
+    before: Baseline | None,
+    place: store.Place,
+    provenance: Provenance | None,
+    record: bool,
+    **choices: Any,
+) -> Written:
+    new = next_baseline(
+        run,
+        before,
+        suite=place.suite,
+        dataset_version=place.dataset_version,
+        provenance=provenance_of(run, provenance),
+        now=datetime.now(UTC),
+        **choices,
+    )
+    if record:
+        recording.record_baseline(
+            "reset" if new.header.reset else "promote" if before else "bootstrap", new
+        )
+    store.replace_baseline(place.path, before, new)
+    left_out = (f"Not a metric: {error.detail}" for error in run.unreadable.values())
+    return Written(new, (*run.notes, *left_out))

@@ -1,0 +1,51 @@
+"""What the gate tells a server. Of cases it sends counts, and the names of quarantined ones."""
+
+from datetime import UTC, datetime
+
+from troth.gate.baseline import Baseline
+from troth.optional_server import if_configured
+from troth_contracts.gate import GateResult, MetricSummary
+from troth_contracts.gate_records import (
+    BaselineAction,
+    BaselineRequest,
+    GateResultRequest,
+    MetricCounts,
+)
+
+_SHARED = {"suite", "dataset_version", "provenance", "quarantined"}
+
+
+def record_baseline(action: BaselineAction, baseline: Baseline) -> None:
+    if_configured(lambda client: client.record_baseline(_baseline_request(action, baseline)))
+
+
+def record_result(result: GateResult, run_url: str | None) -> None:
+    if_configured(lambda client: client.record_gate_result(_result_request(result, run_url)))
+
+
+def _baseline_request(action: BaselineAction, baseline: Baseline) -> BaselineRequest:
+    return BaselineRequest(
+        **baseline.header.model_dump(include=_SHARED | {"metrics"}),
+        action=action,
+        reset=baseline.header.reset if action == "reset" else None,
+        baseline_digest=baseline.digest,
+        occurred_at=datetime.now(UTC),
+    )
+
+
+def _result_request(result: GateResult, run_url: str | None) -> GateResultRequest:
+    own = {"overall", "baseline_digest", "bypass", "bypass_status"}
+    return GateResultRequest(
+        **result.model_dump(include=_SHARED | own),
+        metrics=tuple(
+            MetricCounts(
+                **metric.model_dump(include=set(MetricSummary.model_fields)),
+                regressed=len(metric.regressed_cases),
+                missing=len(metric.missing_cases),
+                new=len(metric.new_cases),
+            )
+            for metric in result.metrics
+        ),
+        run_url=run_url,
+        occurred_at=datetime.now(UTC),
+    )
