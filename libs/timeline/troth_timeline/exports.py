@@ -1,0 +1,60 @@
+"""What an author may see of a built dataset.
+
+An entity's list of anchors gives its derived labels away, so test targets leave under opaque ids,
+in the order of those ids, with no key and no date.
+"""
+
+import numpy as np
+import polars as pl
+
+from troth_contracts.errors import TooLarge
+from troth_timeline.histories import Histories
+from troth_timeline.instants import DAY, as_micros
+
+MAX_PAST_EVENTS = 50_000_000
+
+
+def blind_targets(dataset: pl.DataFrame, split: str = "test") -> pl.DataFrame:
+    """`target`, and its features."""
+    columns = dataset.lazy().filter(pl.col("split") == split)
+    return columns.select("target", pl.selectors.starts_with("feature:")).sort("target").collect()
+
+
+def development_rows(dataset: pl.DataFrame, split: str) -> pl.DataFrame:
+    """Train or validation rows. An entity that also has test targets goes by an opaque id."""
+    rows = dataset.filter(pl.col("split") == split)
+    if "exclusion" not in dataset.columns:
+        return rows
+    # An entity's earliest target is never a test target if it has a row in this split.
+    aliases = dataset.group_by("entity").agg(
+        alias=pl.first("target"), tested=(pl.col("split") == "test").any()
+    )
+    return (
+        rows.join(aliases.filter("tested").drop("tested"), on="entity", how="left")
+        .with_columns(entity=pl.coalesce("alias", "entity"))
+        .drop("alias")
+        .sort("entity", "anchor")
+    )
+
+
+def past_events(
+    dataset: pl.DataFrame, events: pl.DataFrame, split: str, most: int | None = None
+) -> pl.DataFrame:
+    """Each target's own events up to its anchor, oldest first, or only the `most` latest."""
+    targets = dataset.lazy().filter(pl.col("split") == split)
+    chosen = targets.select("entity", "anchor", "target").sort("target").collect()
+    histories = Histories.of(events, "time")
+    entities, anchors = histories.find(chosen["entity"]), as_micros(chosen["anchor"])
+    ends = histories.latest(entities, anchors) + 1
+    counts = np.minimum(ends - histories.offsets[entities], most or MAX_PAST_EVENTS + 1)
+    if (total := int(counts.sum())) > MAX_PAST_EVENTS:
+        raise TooLarge(
+            "too_many_past_events",
+            f"These histories have {total:,} rows, and the limit is {MAX_PAST_EVENTS:,}. "
+            "Ask for fewer for each target with `max_events`.",
+        )
+    owners = np.repeat(np.arange(chosen.height), counts)
+    rows = np.arange(total) + (ends - np.cumsum(counts))[owners]
+    ages = (anchors[owners] - histories.time[rows]) / DAY
+    found = pl.DataFrame({"target": chosen["target"].gather(owners), "days_before_anchor": ages})
+    return found.with_columns(column.gather(rows) for column in events.drop("entity", "time"))

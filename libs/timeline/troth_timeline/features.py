@@ -1,0 +1,137 @@
+"""Point-in-time features. Each reads one entity's events at or before one instant, and no more."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from troth_stats.kernel.compiling import kernel
+from troth_timeline.book import Book
+from troth_timeline.histories import frozen
+from troth_timeline.instants import DAY, Floats, Ints, Mask, micros
+
+MAX_TYPES = 8
+OF_TIMES = (
+    "recency_days",
+    "first_event",
+    "tenure_days",
+    "events_total",
+    "events_7d",
+    "events_30d",
+    "events_90d",
+)
+OF_VALUES = ("value_total", "value_30d")
+_OF_TYPE = "events_total:"
+
+
+def feature_names(book: Book, learnable: Mask) -> tuple[str, ...]:
+    """The commonest types among the `learnable` events get counts of their own. Were any other
+    event to have a say, a test outcome could change what a safeguard is fitted on."""
+    counts = book.types.filter(learnable).drop_nulls().alias("type").value_counts()
+    commonest = counts.sort("count", "type", descending=[True, False])["type"].head(MAX_TYPES)
+    return (
+        *OF_TIMES,
+        *(OF_VALUES if "value" in book.events.columns else ()),
+        *(
+            name
+            for kind in sorted(commonest.to_list() if len(commonest) > 1 else ())
+            for name in (f"{_OF_TYPE}{kind}", f"events_30d:{kind}")
+        ),
+    )
+
+
+class Features:
+    """The features called `names`, over one book."""
+
+    def __init__(self, book: Book, names: Sequence[str]) -> None:
+        kinds = [name.removeprefix(_OF_TYPE) for name in names if name.startswith(_OF_TYPE)]
+        self._names = names
+        self._histories = book.histories
+        self._values = book.values if OF_VALUES[0] in names else np.zeros(0)
+        self._codes = book.type_codes(kinds) if kinds else np.zeros(0, np.int8)
+        self._kinds = len(kinds)
+
+    def at(self, entities: Ints, moments: Ints) -> pl.DataFrame:
+        """One row for each (entity, instant). They are sorted, and each has an event by then."""
+        histories = self._histories
+        columns = np.empty((len(self._names), len(entities)))
+        inputs = histories.offsets, histories.time, self._values, self._codes, entities, moments
+        _fill(*frozen(*inputs), np.zeros((2, self._kinds)), columns)
+        return pl.DataFrame(dict(zip(self._names, columns, strict=True)))
+
+    def at_cutoff(self, entities: Ints, cutoff: int, *, observation_time: bool) -> pl.DataFrame:
+        """At each entity's latest event, or as of the cutoff itself."""
+        if observation_time:
+            return self.at(entities, np.full(len(entities), cutoff))
+        return self.at(entities, self._histories.time[self._histories.latest(entities, cutoff)])
+
+
+def entity_features(
+    events: pl.DataFrame, cutoff: datetime, names: Sequence[str], *, observation_time: bool = False
+) -> pl.DataFrame:
+    """`entity` and its features, for each entity of a canonical event table that has begun."""
+    book = Book(events.filter(pl.col("time") <= cutoff))
+    everyone = np.arange(len(book.histories.keys))
+    found = Features(book, names).at_cutoff(
+        everyone, micros(cutoff), observation_time=observation_time
+    )
+    return found.insert_column(0, book.histories.keys)
+
+
+@kernel
+def _fill(
+    offsets: Ints,
+    time: Ints,
+    values: Floats,
+    codes: NDArray[np.int8],
+    entities: Ints,
+    moments: Ints,
+    of_type: Floats,
+    out: Floats,
+) -> None:
+    """Five cursors walk each history once: the first event after the instant, the first at it,
+    and the first inside each of the three trailing spans (t - span, t]."""
+    kinds = of_type.shape[1]
+    first = after = at = week = month = quarter = 0
+    total = expired = 0.0
+    for query in range(len(entities)):
+        entity, moment = entities[query], moments[query]
+        if query == 0 or entity != entities[query - 1]:
+            first = after = at = week = month = quarter = offsets[entity]
+            total = expired = 0.0
+            for kind in range(kinds):
+                of_type[0, kind] = of_type[1, kind] = 0
+        while after < offsets[entity + 1] and time[after] <= moment:
+            if len(values):
+                total += values[after]
+            if kinds and codes[after] >= 0:
+                of_type[0, codes[after]] += 1
+            after += 1
+        while at < after and time[at] < moment:
+            at += 1
+        while week < after and time[week] <= moment - 7 * DAY:
+            week += 1
+        while quarter < after and time[quarter] <= moment - 90 * DAY:
+            quarter += 1
+        while month < after and time[month] <= moment - 30 * DAY:
+            if len(values):
+                expired += values[month]
+            if kinds and codes[month] >= 0:
+                of_type[1, codes[month]] += 1
+            month += 1
+        out[0, query] = (moment - time[at - 1]) / DAY if at > first else 0.0
+        out[1, query] = 0.0 if at > first else 1.0
+        out[2, query] = (moment - time[first]) / DAY
+        out[3, query] = after - first
+        out[4, query] = after - week
+        out[5, query] = after - month
+        out[6, query] = after - quarter
+        if len(values):
+            out[7, query] = total
+            out[8, query] = total - expired
+        for kind in range(kinds):
+            row = len(out) - 2 * (kinds - kind)
+            out[row, query] = of_type[0, kind]
+            out[row + 1, query] = of_type[0, kind] - of_type[1, kind]

@@ -1,0 +1,80 @@
+"""Rows sorted by entity and then by time, indexed so that one entity's rows are one slice."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from troth_stats.kernel.compiling import kernel
+from troth_timeline.instants import Ints, as_micros
+
+
+@dataclass(frozen=True)
+class Histories:
+    """Entity `i` is `keys[i]`, and its rows are `offsets[i]` up to `offsets[i + 1]`."""
+
+    keys: pl.Series
+    offsets: Ints
+    time: Ints
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, time: str) -> Self:
+        runs = frame["entity"].rle().struct.unnest()
+        offsets = np.zeros(runs.height + 1, np.int64)
+        np.cumsum(runs["len"].to_numpy(), out=offsets[1:])
+        return cls(runs["value"].alias("entity"), offsets, as_micros(frame[time]))
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The entity of each row."""
+        return np.repeat(np.arange(len(self.keys)), np.diff(self.offsets))
+
+    def find(self, keys: pl.Series) -> Ints:
+        """The entity that has each key, or -1."""
+        if keys.equals(self.keys):
+            return np.arange(len(keys))
+        known = self.keys.to_frame().with_row_index()
+        found = keys.to_frame("entity").join(known, on="entity", how="left", maintain_order="left")
+        return found["index"].cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
+
+    def latest(self, entities: Ints, at: Ints | int) -> Ints:
+        """Each entity's last row at or before `at`, or -1. Entity -1 has no rows."""
+        limits = np.full(len(entities), at) if isinstance(at, int) else at
+        rows: Ints = _latest(*frozen(self.offsets, self.time, entities, limits))
+        return rows
+
+    def distinct_instants(self, start: int, end: int) -> Ints:
+        """For each entity, its last row at each instant from `start` to `end`."""
+        last = np.ones(len(self.time), np.bool_)
+        np.not_equal(self.time[:-1], self.time[1:], out=last[:-1])
+        last[self.offsets[1:] - 1] = True
+        return np.flatnonzero(last & (self.time >= start) & (self.time <= end))
+
+
+def frozen(*arrays: np.ndarray) -> list[np.ndarray]:
+    """Read-only views. Numba would compile a kernel again for each mix of writable arguments."""
+    views = [np.ascontiguousarray(array).view() for array in arrays]
+    for view in views:
+        view.flags.writeable = False
+    return views
+
+
+@kernel
+def _latest(offsets: Ints, time: Ints, entities: Ints, limits: Ints) -> Ints:
+    rows = np.empty(len(entities), np.int64)
+    for query in range(len(entities)):
+        entity = entities[query]
+        rows[query] = -1
+        if entity >= 0:
+            low, high = offsets[entity], offsets[entity + 1]
+            while low < high:
+                middle = (low + high) >> 1
+                if time[middle] <= limits[query]:
+                    low = middle + 1
+                else:
+                    high = middle
+            if low > offsets[entity]:
+                rows[query] = low - 1
+    return rows
