@@ -56,7 +56,8 @@ class _Dataset(Contract):
     holdout_id: Name | None = None
     temporal_plan: TemporalPlan | None = None
     file_digest: Fingerprint | None = None
-    outcome_columns: tuple[str, ...] = ()
+    columns: DatasetColumns | None = None
+    """How an uploaded table was bound, without its list of features."""
     snapshot_id: Id | None = None
     manifest: dict[str, Any] | None = None
     """How a dataset was built from events."""
@@ -69,6 +70,8 @@ class DatasetBuilt(_Dataset, Event):
     table: StoredTable
     sketch: Fingerprint
     """The blob of keyed hashes by which overlap with other datasets is found."""
+    key_check: str
+    """Names the key of those hashes."""
     counts: DatasetCounts
 
 

@@ -96,5 +96,4 @@ CONSUMERS = (
     Consumer("troth-backtests", "backtest", "troth.events.backtest.requested.>"),
     Consumer("troth-injection-tests", "backtest", "troth.events.injection_test.requested.>"),
     Consumer("troth-verdicts", "verdict", "troth.events.evaluation.measured.>"),
-    Consumer("troth-webhooks", "verdict", "troth.events.verdict.issued.>"),
 )

@@ -88,7 +88,7 @@ class Jobs(Generic[J]):
             task.cancel()
 
     async def _sweep(self) -> None:
-        """Fail the running jobs that are past their deadline, or that `overdue` has a reason for."""
+        """Fail running jobs that are past their deadline, or that `overdue` has a reason for."""
         allowed = timedelta(seconds=self._node.settings.job_deadline_seconds)
 
         def reason(job: J) -> str | None:

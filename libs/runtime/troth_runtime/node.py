@@ -90,11 +90,9 @@ class Node:
 
         return await self.record(actor, once, kind, event.event_subject())
 
-    async def page(self, kind: Kind[R], paging: Paging, **filters: str | None) -> Page[R]:
+    async def page(self, kind: Kind[R], paging: Paging, **filters: Any) -> Page[R]:
         view = await self.current()
-        found = await view.list(
-            kind, after=0, before=paging.before, limit=paging.limit + 1, **filters
-        )
+        found = await view.list(kind, before=paging.before, limit=paging.limit + 1, **filters)
         items = found[: paging.limit]
         more = len(found) > len(items)
         return Page(items=items, next_cursor=str(items[-1].position) if more else None)

@@ -1,6 +1,8 @@
 """Routers whose every route needs a token and takes only strict, bounded JSON."""
 
-from collections.abc import Awaitable, Callable, Coroutine
+import base64
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -10,6 +12,8 @@ from troth_contracts.api import Problem
 from troth_contracts.errors import InvalidArgument, TooLarge, Unauthenticated
 from troth_runtime import strict_json
 from troth_runtime.problems import MEDIA_TYPE, STATUS
+
+PARQUET = "application/vnd.apache.parquet"
 
 
 class _ParsedRequest(Request):
@@ -25,7 +29,21 @@ class _ParsedRequest(Request):
                     f"A JSON body may hold {strict_json.MAX_BYTES} bytes. Send tables as files.",
                 )
         self._body = bytes(body)
-        self._json = strict_json.parse(self._body)
+        if body:
+            self._json = strict_json.parse(self._body)
+
+
+def _token(request: Request) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer" and token.strip():
+        return token.strip()
+    # Flagger can set no header. It sends the password in its webhook's URL, as Basic.
+    if scheme.lower() == "basic" and request.url.path == "/v1/rollouts/flagger":
+        with suppress(ValueError):
+            return base64.b64decode(token).decode().partition(":")[2]
+    raise Unauthenticated(
+        "token_missing", "Send a token in the header `Authorization: Bearer TOKEN`."
+    )
 
 
 class _GuardedRoute(APIRoute):
@@ -33,12 +51,7 @@ class _GuardedRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def guard(request: Request) -> Response:
-            scheme, _, token = request.headers.get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not token.strip():
-                raise Unauthenticated(
-                    "token_missing", "Send a token in the header `Authorization: Bearer TOKEN`."
-                )
-            request.state.caller = await request.app.state.authenticator.caller(token.strip())
+            request.state.caller = await request.app.state.authenticator.caller(_token(request))
             if "\x00" in request.scope["path"] or b"%00" in request.scope["query_string"]:
                 raise InvalidArgument("invalid_text", "The URL holds a NUL. Remove it.")
             if self.body_field is None:
@@ -73,5 +86,4 @@ def running(service: str) -> Any:
     async def find(request: Request) -> Any:
         return request.app.state.running[service]
 
-    dependency: Callable[[Request], Awaitable[Any]] = find
-    return Depends(dependency)
+    return Depends(find)

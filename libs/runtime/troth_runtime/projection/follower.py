@@ -1,7 +1,7 @@
 """Keeps a projection level with the ledger.
 
 Entries normally arrive as the relay publishes them. Whatever is missing is fetched from the audit
-service, so nothing here depends on delivery. Replicas share one projection, and race for its cursor.
+service, so nothing here depends on delivery. Replicas share a projection, and race for its cursor.
 """
 
 import asyncio
@@ -88,7 +88,7 @@ class Follower:
             await asyncio.sleep(_IDLE_SECONDS)
 
     async def rebuild(self) -> int:
-        """Replay the ledger in one transaction, so that no decision ever reads half a projection."""
+        """Replay the ledger in one transaction, so that no decision reads half a projection."""
         async with self._engine.connect() as connection:
             await connection.execution_options(isolation_level="READ COMMITTED")
             async with connection.begin():

@@ -66,22 +66,20 @@ class View:
         after: int = 0,
         before: int | None = None,
         limit: int | None = None,
-        **filters: str | None,
+        oldest_first: bool = False,
+        **filters: str | set[str] | None,
     ) -> list[R]:
-        """Newest first, of the records first made strictly between two positions."""
+        """Newest first, of the records first made strictly between two positions. A filter is
+        a value, or a set of values of which any will do."""
         given = {key: value for key, value in filters.items() if value is not None}
         fields = tuple(sorted(given, key=kind.keys.index))
         bounds = {"after": after, "before": before or _LAST_POSITION, "limit": limit}
         values = {f"value{n}": given[field] for n, field in enumerate(fields)}
-        rows = await self._rows(_listing(fields), {"kind": kind.name, **bounds, **values})
-        return [kind.model.model_validate_json(body) for (body,) in rows]
-
-    async def count(self, kind: Kind[R], field: str, value: str) -> int:
-        query = text(
-            "SELECT count(*) FROM record_keys WHERE (kind, field, value) = (:kind, :field, :value)"
+        query = _listing(
+            tuple((field, isinstance(given[field], set)) for field in fields), oldest_first
         )
-        ((count,),) = await self._rows(query, {"kind": kind.name, "field": field, "value": value})
-        return int(count)
+        rows = await self._rows(query, {"kind": kind.name, **bounds, **values})
+        return [kind.model.model_validate_json(body) for (body,) in rows]
 
     async def _rows(self, query: TextClause, parameters: dict[str, Any]) -> Any:
         async with self._engine.connect() as connection:
@@ -89,15 +87,16 @@ class View:
 
 
 @cache
-def _listing(fields: tuple[str, ...]) -> TextClause:
+def _listing(fields: tuple[tuple[str, bool], ...], oldest_first: bool) -> TextClause:
     """Field names come from `Kind.keys`. What a caller sends is only ever a bound value."""
     joins = " ".join(
-        f"JOIN record_keys k{n} ON (k{n}.kind, k{n}.id, k{n}.field, k{n}.value)"
-        f" = (r.kind, r.id, '{field}', :value{n})"
-        for n, field in enumerate(fields)
+        f"JOIN record_keys k{n} ON (k{n}.kind, k{n}.id, k{n}.field) = (r.kind, r.id, '{field}')"
+        f" AND k{n}.value = {'ANY' if several else ''}(:value{n})"
+        for n, (field, several) in enumerate(fields)
     )
     position = "k0.position" if fields else "r.position"
     return text(
         f"SELECT (r.stamp || r.body)::text FROM records r {joins} WHERE r.kind = :kind"
-        f" AND {position} > :after AND {position} < :before ORDER BY {position} DESC LIMIT :limit"
+        f" AND {position} > :after AND {position} < :before "
+        f" ORDER BY {position} {'ASC' if oldest_first else 'DESC'} LIMIT :limit"
     )

@@ -1,0 +1,18 @@
+"""What can be said of an evaluation before any outcome is read. It runs in a worker process."""
+
+from troth_judging.scores import obstacles
+from troth_runtime.sealed import SealedInputs
+
+
+def warm() -> None:
+    """Importing this module is all that a checker needs."""
+
+
+def refuse_slips(inputs: SealedInputs, split: str) -> None:
+    inputs.check(inputs.dataset.load()[0], inputs.load_scores(), split)
+
+
+def find_obstacles(inputs: SealedInputs) -> list[str]:
+    targets, scorers = inputs.dataset.load()[0], inputs.load_scores()
+    inputs.check(targets, scorers, "test")
+    return obstacles(inputs.terms, inputs.labels, targets, scorers)

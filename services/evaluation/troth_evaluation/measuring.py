@@ -1,0 +1,63 @@
+"""From sealed inputs to findings, in a worker process. This reads outcomes: a receipt comes first.
+
+The compiled kernel is imported inside the functions, so that the API's process never loads it.
+"""
+
+from troth_contracts.evaluations import Findings
+from troth_contracts.protocol import MODEL
+from troth_contracts.report import Basis
+from troth_contracts.supplies import ModelRecord, StoredTable
+from troth_runtime.sealed import SealedInputs, store_table
+from troth_tables.alignment import align
+from troth_tables.fingerprints import table_fingerprint, target_set_fingerprint
+
+
+def warm() -> None:
+    import troth_stats.analysis
+    import troth_timeline.readiness  # noqa: F401
+
+    troth_stats.analysis.warm()
+
+
+def find(
+    inputs: SealedInputs, model: ModelRecord, seed: int, basis: Basis
+) -> tuple[Findings, dict[str, StoredTable]]:
+    """The findings, and the safeguards' scores as sealed."""
+    from troth_judging.measuring import measure
+    from troth_timeline.readiness import check_readiness
+    from troth_timeline.safeguards import fit_safeguards
+
+    terms, labels, split = inputs.terms, inputs.labels, basis.split
+    dataset, erased = inputs.dataset.load()
+    targets = dataset.filter(split=split)
+    scorers = inputs.load_scores()
+    fitted = fit_safeguards(dataset, labels, terms.arms, seed, model.inputs == "opaque")
+    arms = fitted.scores(dataset, split)
+    sealed = {arm: store_table(inputs.dataset.blobs, frame) for arm, frame in arms.items()}
+    answers = align(targets, next(iter(scorers[MODEL].values())))
+    readiness = check_readiness(
+        dataset, labels, answers, fitted, split, seed, model.baseline_unavailable
+    )
+    measurement = measure(
+        terms,
+        labels,
+        dataset,
+        scorers | {arm: {"": frame} for arm, frame in arms.items()},
+        seed,
+        split=split,
+        safeguards=fitted.statuses,
+        readiness=readiness,
+    )
+    tables = {**inputs.scores, **{arm: {"": table} for arm, table in sealed.items()}}
+    judged = {
+        "target_set_fingerprint": target_set_fingerprint(targets),
+        "dataset_fingerprint": (
+            table_fingerprint(dataset) if erased else inputs.dataset.table.fingerprint
+        ),
+        "scores_fingerprints": {
+            scorer: {run: table.fingerprint for run, table in runs.items()}
+            for scorer, runs in tables.items()
+        },
+        "erased_entities": erased if inputs.dataset.erasures else None,
+    }
+    return Findings(measurement=measurement, basis=basis.model_copy(update=judged)), sealed

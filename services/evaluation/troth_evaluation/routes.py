@@ -1,0 +1,123 @@
+"""Requesting evaluations and trials, and reading their reports."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import msgspec
+from fastapi import APIRouter, Response
+
+from troth_contracts.errors import NotFound
+from troth_contracts.evaluations import (
+    Evaluation,
+    EvaluationCheck,
+    EvaluationRecord,
+    EvaluationRequest,
+)
+from troth_contracts.events import Event
+from troth_evaluation import checking
+from troth_evaluation.case import Case, case_of_request
+from troth_evaluation.records import EVALUATIONS, NAME, TRIALS
+from troth_judging.sentences import why_not_confirmatory
+from troth_runtime.auth import Author, Steward
+from troth_runtime.job_states import JobKind, needs_launch
+from troth_runtime.node import Node
+from troth_runtime.paging import Wait
+from troth_runtime.projection.view import View
+from troth_runtime.reads import add_list
+from troth_runtime.receipts import preview
+from troth_runtime.routing import PARQUET, api_router, running
+from troth_runtime.sealed import SealedInputs, sealed_inputs
+from troth_runtime.workers import Workers
+
+
+@dataclass(frozen=True)
+class Desk:
+    node: Node
+    checkers: Workers
+    """Apart from the jobs' workers, so that a request never waits for a long evaluation."""
+
+    async def check_ready(self) -> None:
+        await self.node.check_ready()
+
+    async def sealed(self, view: View, case: Case) -> SealedInputs:
+        await case.admit(view)
+        return await sealed_inputs(self.node, view, case.protocol.terms, case.dataset, case.scores)
+
+    async def answer(self, job: EvaluationRecord, status: int = 200) -> Response:
+        """The stored report goes out byte for byte, after a check against its fingerprint."""
+        report = None
+        if job.report_fingerprint is not None:
+            stored = await asyncio.to_thread(self.node.blobs.get, job.report_fingerprint)
+            report = msgspec.Raw(stored)
+        body = msgspec.json.encode(job.model_dump(mode="json") | {"report": report})
+        return Response(body, status, media_type="application/json")
+
+
+TheDesk = Annotated[Desk, running(NAME)]
+
+
+def _job_routes(
+    prefix: str, kind: JobKind[EvaluationRecord], split: Literal["validation", "test"]
+) -> APIRouter:
+    router = api_router(prefix)
+    add_list(router, NAME, kind.records)
+    noun = kind.records.name
+
+    @router.post("", status_code=202, response_model=Evaluation, name=f"request_{noun}")
+    async def request(body: EvaluationRequest, caller: Author, desk: TheDesk) -> Response:
+        report_id = ""
+
+        async def decision(view: View) -> list[Event]:
+            nonlocal report_id
+            case = await case_of_request(view, body, split)
+            report_id = case.report_id
+            if not needs_launch(await view.find(kind.records, report_id)):
+                return []
+            await desk.checkers.run(checking.refuse_slips, await desk.sealed(view, case), split)
+            return [kind.requested(report_id=report_id, **dict(case.inputs))]  # type: ignore[call-arg]
+
+        await desk.node.follower.reach(await desk.node.decide(caller.subject, decision))
+        return await desk.answer(await desk.node.view().get(kind.records, report_id), 202)
+
+    @router.get("/{report_id}", response_model=Evaluation, name=f"get_{noun}")
+    async def read(report_id: str, desk: TheDesk, wait: Wait = 0) -> Response:
+        job = await desk.node.wait(kind.records, report_id, lambda j: j.status != "running", wait)
+        return await desk.answer(job)
+
+    return router
+
+
+evaluations = _job_routes("evaluations", EVALUATIONS, "test")
+trials = _job_routes("trials", TRIALS, "validation")
+
+
+@evaluations.post("/check")
+async def check_evaluation(
+    body: EvaluationRequest, caller: Author, desk: TheDesk
+) -> EvaluationCheck:
+    """What the same request to POST /v1/evaluations would do. It appends nothing."""
+    view = await desk.node.current()
+    case = await case_of_request(view, body, "test")
+    requested = not needs_launch(await view.find(EVALUATIONS.records, case.report_id))
+    obstacles: list[str] = []
+    if not requested:
+        obstacles = await desk.checkers.run(checking.find_obstacles, await desk.sealed(view, case))
+    outlook = await preview(desk.node, case.look, caller.subject)
+    because = map(why_not_confirmatory, outlook.standing.not_confirmatory_because)
+    return EvaluationCheck(
+        **dict(outlook),
+        report_id=case.report_id,
+        already_requested=requested,
+        obstacles=(*because, *obstacles),
+    )
+
+
+@evaluations.get("/{report_id}/safeguards/{arm}", response_class=Response)
+async def export_safeguard(report_id: str, arm: str, _: Steward, desk: TheDesk) -> Response:
+    """A safeguard's sealed scores, as Parquet."""
+    job = await (await desk.node.current()).get(EVALUATIONS.records, report_id)
+    if arm not in job.safeguard_scores:
+        raise NotFound("safeguard_not_found", f"This evaluation sealed no scores for {arm[:50]!r}.")
+    content = await asyncio.to_thread(desk.node.blobs.get, job.safeguard_scores[arm].blob)
+    return Response(content, media_type=PARQUET)

@@ -1,0 +1,68 @@
+"""Uploaded files. A file is only bytes until a dataset or a score set binds its columns."""
+
+import asyncio
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import Query, Request
+from starlette.requests import ClientDisconnect
+
+from troth_contracts.base import Name
+from troth_contracts.errors import InvalidArgument, PermissionDenied, TooLarge
+from troth_contracts.supplies import FileRecord, FileUploaded
+from troth_ledger.canonical import content_id
+from troth_protocol_registry.records import FILES, NAME
+from troth_protocol_registry.registry import TheRegistry
+from troth_runtime.auth import Author, Caller
+from troth_runtime.projection.view import View
+from troth_runtime.reads import add_get, add_list
+from troth_runtime.routing import api_router
+
+router = api_router("files")
+add_list(router, NAME, FILES)
+add_get(router, NAME, FILES, "file_id")
+
+_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+
+@router.post("", openapi_extra={"requestBody": {"required": True, "content": _BYTES}})
+async def upload_file(
+    request: Request, name: Annotated[Name, Query()], caller: Author, registry: TheRegistry
+) -> FileRecord:
+    limit = registry.node.settings.max_upload_bytes
+    _check_size(int(request.headers.get("content-length", 0)), limit)
+    with tempfile.NamedTemporaryFile(prefix="troth-") as spool:
+        try:
+            async for chunk in request.stream():
+                _check_size(spool.tell() + len(chunk), limit)
+                await asyncio.to_thread(spool.write, chunk)
+        except ClientDisconnect:
+            raise InvalidArgument("upload_cut_short", "The upload broke off. Repeat it.") from None
+        if not (size := spool.tell()):
+            raise InvalidArgument("file_empty", f"{name} is empty. Send its bytes as the body.")
+        await asyncio.to_thread(spool.flush)
+        digest = await asyncio.to_thread(registry.node.blobs.put_file, Path(spool.name))
+    # The uploader is part of the id, since only they or a steward may bind the file.
+    file_id = content_id("fil", [digest, name, caller.subject])
+    event = FileUploaded(file_id=file_id, name=name, digest=digest, size=size)
+    return await registry.node.declare(caller.subject, FILES, event)
+
+
+async def bindable_file(view: View, file_id: str, caller: Caller) -> FileRecord:
+    file = await view.get(FILES, file_id)
+    if file.actor != caller.subject and not caller.has("steward"):
+        raise PermissionDenied(
+            "file_not_yours",
+            f"Only its uploader or a steward can bind {file.name}. Upload a file of your own.",
+        )
+    return file
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise TooLarge(
+            "file_too_large",
+            f"A file may hold {limit:,} bytes (TROTH_MAX_UPLOAD_BYTES). Compress it, or save it "
+            "as Parquet.",
+        )

@@ -1,0 +1,113 @@
+"""Whether a look at a dataset's test targets is a first look. A pure function of the ledger."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from troth_contracts.declarations import ProtocolRecord
+from troth_contracts.holdouts import AccessRecord, Look, Outlook
+from troth_contracts.report import NotConfirmatory, Standing
+from troth_contracts.supplies import DatasetRecord
+
+REUSED_FROM = 0.05
+"""The share of the test targets from which other datasets count as the same holdout."""
+
+Part = tuple[str, str]
+"""A dataset's id and one of its splits."""
+
+
+@dataclass(frozen=True)
+class History:
+    """What the ledger holds, before a look, about a dataset and those related to it."""
+
+    dataset: DatasetRecord
+    related: Mapping[str, DatasetRecord]
+    """Every other dataset that shares its holdout or overlaps it."""
+    accesses: Sequence[AccessRecord]
+    """Every receipt for those datasets' holdouts, and for its own."""
+    overlapping: frozenset[Part]
+    share_in: Callable[[set[Part]], float]
+    """The share of its test targets that are rows of any of these parts."""
+
+    def of_this_holdout(self, access: AccessRecord) -> bool:
+        here = (self.dataset.dataset_id, self.dataset.holdout_id)
+        there = self.related.get(access.dataset_id or "")
+        return access.holdout_id in here or (there is not None and there.holdout in here)
+
+    def exposed_by(self, access: AccessRecord) -> set[Part]:
+        # The inputs of a receipt are a whole table, the rows that its plan excluded among them.
+        splits = {access.partition, *(["excluded"] if access.purpose == "verification" else [])}
+        if access.dataset_id is not None:
+            datasets = [access.dataset_id]
+        else:
+            datasets = [id_ for id_, d in self.related.items() if d.holdout == access.holdout_id]
+        return {(id_, split) for id_ in datasets for split in splits} & self.overlapping
+
+    def seen_share(self, accesses: Sequence[AccessRecord]) -> float:
+        own = (None, self.dataset.dataset_id)
+        if any(self._is_direct(access) and access.dataset_id in own for access in accesses):
+            return 1.0
+        return self.share_in({part for access in accesses for part in self.exposed_by(access)})
+
+    def looks_among(self, accesses: Sequence[AccessRecord]) -> list[AccessRecord]:
+        """Those of `accesses` that count as looks at these test targets."""
+        enough = self.seen_share(accesses) >= REUSED_FROM
+        return [a for a in accesses if self._is_direct(a) or (enough and self.exposed_by(a))]
+
+    def _is_direct(self, access: AccessRecord) -> bool:
+        return access.partition == "test" and self.of_this_holdout(access)
+
+
+def outlook(
+    look: Look, history: History, protocol: ProtocolRecord | None, sealed_at: int, attempt: int
+) -> Outlook:
+    """`sealed_at` is the position of the last score set that the look judges."""
+    revealing = [access for access in history.accesses if access.purpose != "winnability"]
+    earlier = history.looks_among(revealing)
+    because: list[NotConfirmatory] = []
+    if look.partition != "test":
+        because.append("validation_split")
+    else:
+        if earlier and not _is_a_declared_look(look, history, earlier, protocol, sealed_at):
+            because.append("reused_holdout")
+        fresh = not because
+        if protocol and protocol.terms.order == "before_data" and _predates(history, protocol):
+            because.append("holdout_predates_protocol")
+        if protocol and protocol.terms.seed not in (None, look.seed):
+            because.append("seed_not_as_declared")
+    return Outlook(
+        fresh=look.partition == "test" and fresh,
+        standing=Standing(
+            confirmatory=look.purpose == "confirmatory" and not because,
+            not_confirmatory_because=tuple(because),
+            prior_test_accesses=len(earlier),
+            seen_share=history.seen_share(revealing),
+            protocol_attempt=attempt,
+        ),
+    )
+
+
+def _is_a_declared_look(
+    look: Look,
+    history: History,
+    earlier: Sequence[AccessRecord],
+    protocol: ProtocolRecord | None,
+    sealed_at: int,
+) -> bool:
+    """`looks: k` pays for k evaluations, of scores that no earlier result can have shaped."""
+    if protocol is None or look.purpose != "confirmatory":
+        return False
+    own = [a for a in earlier if (a.purpose, a.protocol_id) == (look.purpose, look.protocol_id)]
+    others = [access for access in earlier if access not in own]
+    return (
+        bool(own)
+        and not history.looks_among(others)
+        and len(own) < protocol.terms.looks
+        and sealed_at < min(access.position for access in own)
+    )
+
+
+def _predates(history: History, protocol: ProtocolRecord) -> bool:
+    older = {id_: d for id_, d in history.related.items() if d.position < protocol.position}
+    if any(other.holdout == history.dataset.holdout for other in older.values()):
+        return True
+    return history.share_in({p for p in history.overlapping if p[0] in older}) >= REUSED_FROM

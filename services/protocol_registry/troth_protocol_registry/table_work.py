@@ -1,0 +1,123 @@
+"""The registry's work on tables, which runs in worker processes."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+import polars as pl
+from troth_tables.overlap_sketch import sketch
+
+from troth_contracts.columns import Split
+from troth_contracts.labels import Label
+from troth_contracts.protocol import MODEL, ProtocolTerms
+from troth_contracts.supplies import (
+    DatasetCounts,
+    DatasetRequest,
+    FileRecord,
+    ScoresRequest,
+    StoredTable,
+)
+from troth_judging import scores as against_terms
+from troth_protocol_registry.history import key_check
+from troth_runtime.blobs import Blobs
+from troth_runtime.sealed import SealedDataset, SealedInputs, store_table
+from troth_tables.alignment import check_scores
+from troth_tables.datasets import bind_dataset, dataset_counts
+from troth_tables.export import export, with_class_names
+from troth_tables.reader import read_table
+from troth_tables.scores import bind_scores
+from troth_tables.storage import to_parquet
+
+_WITHOUT_OUTCOMES = r"^(entity|anchor|target|split|slice:.*|feature:.*)$"
+
+
+class StoredDataset(NamedTuple):
+    table: StoredTable
+    sketch: str
+    key_check: str
+    counts: DatasetCounts
+
+
+def warm() -> None:
+    read_table(b"entity,score\na,1\n", name="warm.csv")
+
+
+def store_dataset(blobs: Blobs, frame: pl.DataFrame, holdout_key: bytes) -> StoredDataset:
+    return StoredDataset(
+        store_table(blobs, frame),
+        blobs.put(sketch(frame, holdout_key).to_bytes()),
+        key_check(holdout_key),
+        DatasetCounts.model_validate(dataset_counts(frame)),
+    )
+
+
+def store_uploaded_dataset(
+    blobs: Blobs,
+    file: FileRecord,
+    request: DatasetRequest,
+    labels: Mapping[str, Label],
+    holdout_key: bytes,
+) -> StoredDataset:
+    with blobs.as_file(file.digest) as path:
+        table = read_table(path, name=file.name, options=request)
+        frame = bind_dataset(table, request.columns, labels, request.temporal_plan)
+    del table
+    return store_dataset(blobs, frame, holdout_key)
+
+
+def store_scores(
+    dataset: SealedDataset,
+    file: FileRecord,
+    request: ScoresRequest,
+    labels: Mapping[str, Label],
+    terms: ProtocolTerms | None,
+) -> tuple[StoredTable, dict[str, int]]:
+    with dataset.blobs.as_file(file.digest) as path:
+        frame = bind_scores(
+            read_table(path, name=file.name, options=request), request.columns, labels
+        )
+    # An erased entity needs no score, and one that has a score all the same is no slip.
+    erased = pl.col("entity").is_in(dataset.erased().implode())
+    targets = dataset.whole().with_columns(
+        split=pl.when(erased).then(pl.lit("excluded")).otherwise("split")
+    )
+    partial = request.partial or (terms is not None and terms.method.unanswered is not None)
+    counts = check_scores(targets, frame, split=request.split, partial=partial, name=file.name)
+    if terms is not None:
+        scorer = request.scorer_id if request.scorer_id in terms.comparator_ids else MODEL
+        judged = {label_id: labels[label_id] for label_id in terms.labels}
+        against_terms.check_scores(terms, judged, targets, scorer, frame, split=request.split)
+    return store_table(dataset.blobs, frame), {name: int(n) for name, n in counts.items()}  # type: ignore[call-overload]
+
+
+def export_rows(
+    dataset: SealedDataset,
+    labels: Mapping[str, Label],
+    split: Split,
+    with_outcomes: bool,
+    format: Literal["parquet", "csv"],
+) -> bytes:
+    rows = dataset.load()[0].filter(pl.col("split") == split)
+    if not with_outcomes:
+        return export(rows.select(pl.col(_WITHOUT_OUTCOMES)), format)
+    return export(with_class_names(rows, labels), format)
+
+
+def export_table(dataset: SealedDataset) -> bytes:
+    return to_parquet(dataset.load()[0])
+
+
+def check_references(inputs: SealedInputs) -> None:
+    """All that can be checked of a `before_answers` protocol with no outcome read."""
+    targets, _ = inputs.dataset.load()
+    inputs.check(targets, inputs.load_scores(), "test")
+
+
+def check_winnable(inputs: SealedInputs) -> None:
+    # These load the compiled kernel and scikit-learn, which no other work here needs.
+    from troth_judging import winnability
+    from troth_timeline.safeguards import fit_safeguards
+
+    terms, (targets, _), seed = inputs.terms, inputs.dataset.load(), inputs.terms.seed or 0
+    arms = fit_safeguards(targets, inputs.labels, terms.arms, seed).scores(targets)
+    references = inputs.load_scores() | {arm: {"": frame} for arm, frame in arms.items()}
+    winnability.check_winnable(terms, inputs.labels, targets, references, seed)

@@ -1,0 +1,26 @@
+"""What the verdict service projects."""
+
+from troth_contracts.evaluations import VerdictIssued, VerdictRecord
+from troth_contracts.rollouts import WebhookDelivered, WebhookRecord, WebhookRegistered
+from troth_runtime.catalog import CATALOG
+from troth_runtime.projection.rules import Kind, combined
+from troth_verdict.baselines import projection as baselines
+
+NAME = "verdict"
+
+VERDICTS = Kind(
+    "verdict",
+    VerdictRecord,
+    ("model_id", "artifact_digest", "protocol_id", "protocol_fingerprint", "overall"),
+)
+WEBHOOKS = Kind("webhook", WebhookRecord)
+
+RULES = combined(
+    CATALOG,
+    baselines.RULES,
+    {
+        VerdictIssued: VERDICTS.rule(),
+        WebhookRegistered: WEBHOOKS.rule(),
+        WebhookDelivered: WEBHOOKS.rule(),
+    },
+)
