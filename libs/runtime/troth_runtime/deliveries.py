@@ -6,8 +6,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 
 import nats.errors
-from faststream import AckPolicy, BaseSecurity
+from faststream import AckPolicy
 from faststream.nats import JStream, NatsBroker, NatsMessage, PullSub
+from faststream.security import BaseSecurity
 
 from troth_contracts.errors import DataLoss, Unavailable
 from troth_contracts.ledger import Entry, parse_entry

@@ -13,10 +13,10 @@ from troth_tables.fingerprints import table_fingerprint, target_set_fingerprint
 
 
 def warm() -> None:
-    import troth_stats.analysis
     import troth_timeline.readiness  # noqa: F401
+    from troth_stats import warming
 
-    troth_stats.analysis.warm()
+    warming.warm()
 
 
 def find(
