@@ -45,7 +45,11 @@ def require_extension(earlier: Checkpoint, later: Checkpoint, proof: Sequence[by
             later.size + 1,
         )
     if not proves_consistency(
-        proof, first=earlier.size, first_root=earlier.root, second=later.size, second_root=later.root
+        proof,
+        first=earlier.size,
+        first_root=earlier.root,
+        second=later.size,
+        second_root=later.root,
     ):
         raise Unproved(
             f"The ledger has forked: its first {earlier.size:,} entries are not those that the "

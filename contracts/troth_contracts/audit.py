@@ -1,0 +1,116 @@
+"""What the audit service answers over HTTP. Its lists run oldest first, as the ledger does."""
+
+from typing import Any, Generic, Literal
+
+from pydantic import ConfigDict
+
+from troth_contracts.api import Item
+from troth_contracts.base import Contract, Instant
+
+
+class AuditEvent(Contract):
+    """An entry's CloudEvent, with its position and hash. The export has the exact bytes."""
+
+    model_config = ConfigDict(extra="allow")
+
+    position: int
+    hash: str
+    id: str
+    type: str
+    topic: str
+    source: str
+    subject: str
+    actor: str
+    time: Instant
+    aggregate: str
+    aggregateversion: int
+    idempotencykey: str
+    sequence: str
+    prevhash: str
+    specversion: str
+    schemaversion: int
+    datacontenttype: str
+    traceparent: str | None = None
+    data: dict[str, Any]
+
+
+class AuditPage(Contract, Generic[Item]):
+    """Oldest first. Pass `next_cursor` as `cursor` until it is null."""
+
+    items: list[Item]
+    next_cursor: str | None = None
+    head: int
+    """The position up to which the answer looked. After the last page, follow on from here."""
+
+
+class Attempt(Contract):
+    """One launch of a job, however it ended."""
+
+    position: int
+    time: Instant
+    actor: str
+    kind: str
+    job_id: str
+    protocol_id: str | None
+    model_id: str | None
+    dataset_id: str | None
+    tries: int
+    """How many times a worker started on it."""
+    status: Literal["running", "succeeded", "failed", "resumed"]
+    reason: str | None
+    overall: str | None
+    confirmatory: bool | None
+    ended_position: int | None
+
+
+class SubjectState(Contract):
+    """What the ledger had said about one id, as of a position."""
+
+    subject: str
+    kind: str
+    position: int
+    time: Instant
+    last_event: str
+    fields: dict[str, Any]
+    """The latest value of each field of its events."""
+
+
+class InclusionProof(Contract):
+    position: int
+    size: int
+    hashes: list[str]
+    """Base64, in RFC 6962's order. The leaf's index is `position - 1`."""
+
+
+class ConsistencyProof(Contract):
+    from_size: int
+    to_size: int
+    hashes: list[str]
+    """Base64, in RFC 6962's order."""
+
+
+class ProvedEntry(Contract):
+    entry: str
+    """The entry's exact text."""
+    hashes: list[str]
+    """Its inclusion proof, for the receipt's checkpoint."""
+
+
+class Receipt(Contract):
+    """A verdict, and the proof of what came before it. It verifies with no server."""
+
+    schema_version: Literal[1] = 1
+    report_id: str
+    checkpoint: str
+    envelope: dict[str, Any]
+    """DSSE, around an in-toto statement that holds the protocol and the report."""
+    entries: list[ProvedEntry]
+    consistency: ConsistencyProof | None = None
+    """From an earlier checkpoint that the receipt's reader holds."""
+
+
+class Restored(Contract):
+    imported: int
+    head: int
+    behind: str | None = None
+    """Why the service still refuses to append, if it does."""

@@ -1,0 +1,164 @@
+"""The service's side of the bus: append and read requests, each behind a bounded queue."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
+import nats.errors
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
+
+from troth_audit.admission import Append, admit
+from troth_audit.database import Database
+from troth_audit.guard import BEHIND, Guard
+from troth_audit.reading import read_page
+from troth_audit.writer import Writer
+from troth_contracts.errors import InvalidArgument, TrothError, Unavailable
+from troth_contracts.ledger import Conflict
+from troth_contracts.topology import READ_SUBJECT, append_subject
+from troth_ledger.wire import ReadRequest, Refusal, Reply
+
+log = logging.getLogger(__name__)
+
+MAX_WAITING_BYTES = 8 << 20
+"""Under a second's work, so that an accepted append is answered before its sender tries again."""
+MAX_WAITING_READS = 1024
+_COMMIT_BYTES = 1 << 20
+_LEAST_BYTES = 1024
+_REPLY_ROOM = 1024
+_GROUP = "audit"
+
+_encode = msgspec.json.Encoder().encode
+_decode_read = msgspec.json.Decoder(ReadRequest).decode
+
+
+def _failure(error: Exception) -> Reply:
+    if isinstance(error, Unavailable) and error.reason != BEHIND:
+        return Reply(retry=True)
+    if isinstance(error, TrothError):
+        return Reply(refusal=Refusal.of(error))
+    log.error("A ledger request failed", exc_info=error)
+    return Reply(retry=True)
+
+
+def _busy() -> Reply:
+    busy = Unavailable("ledger_busy", "The ledger has more work than it can take. Try again soon.")
+    return Reply(refusal=Refusal.of(busy))
+
+
+def _weight(message: Msg) -> int:
+    return max(len(message.data), _LEAST_BYTES)
+
+
+class Desk:
+    def __init__(self, nats: Client, database: Database, guard: Guard, writer: Writer) -> None:
+        self._nats = nats
+        self._database = database
+        self._guard = guard
+        self._writer = writer
+        self._subscriptions: list[Subscription] = []
+        self._appends: deque[tuple[Msg, Append]] = deque()
+        self._waiting_bytes = 0
+        self._reads: dict[tuple[int, int], list[Msg]] = {}
+        self._waiting_reads = 0
+        self._has_appends, self._has_reads = asyncio.Event(), asyncio.Event()
+
+    async def open(self) -> None:
+        self._subscriptions = [
+            await self._nats.subscribe(append_subject("*"), _GROUP, self._take_append),
+            await self._nats.subscribe(READ_SUBJECT, _GROUP, self._take_read),
+        ]
+
+    async def close(self) -> None:
+        """Take no more requests, and finish those in hand."""
+        for subscription in self._subscriptions if self._nats.is_connected else ():
+            await subscription.drain()
+        while self._waiting_bytes or self._waiting_reads:  # noqa: ASYNC110
+            await asyncio.sleep(0.005)
+
+    async def commit_appends(self) -> None:
+        """Answer one commit's worth of the appends that wait."""
+        await self._has_appends.wait()
+        batch, weight = [], 0
+        while self._appends and weight < _COMMIT_BYTES:
+            batch.append(self._appends.popleft())
+            weight += _weight(batch[-1][0])
+        if not self._appends:
+            self._has_appends.clear()
+        try:
+            replies = [
+                Reply(refusal=Refusal.of(done))
+                if isinstance(done, Conflict)
+                else Reply(appended=done)
+                for done in await self._writer.commit([append for _, append in batch])
+            ]
+        except Exception as error:
+            replies = [_failure(error)] * len(batch)
+        self._waiting_bytes -= weight
+        for (message, _), reply in zip(batch, replies, strict=True):
+            await self._reply(message, reply)
+
+    async def answer_reads(self) -> None:
+        """Answer the oldest question, for all who ask it. The query starts after each of them
+        asked, so it sees every append that was acknowledged to them."""
+        await self._has_reads.wait()
+        if not self._reads:  # Another reader took it.
+            return
+        after, limit = next(iter(self._reads))
+        askers = self._reads.pop((after, limit))
+        if not self._reads:
+            self._has_reads.clear()
+        try:
+            room = self._nats.max_payload - _REPLY_ROOM
+            head, head_hash, bodies = await read_page(self._database, after, limit, room)
+            await self._guard.require()
+            reply = Reply(head=head, head_hash=head_hash)
+            if after > head:
+                reply = Reply(refusal=Refusal.of(_ahead(after, head)))
+        except Exception as error:
+            reply, bodies = _failure(error), []
+        self._waiting_reads -= len(askers)
+        for message in askers:
+            await self._reply(message, reply, bodies)
+
+    async def _take_append(self, message: Msg) -> None:
+        if self._waiting_bytes >= MAX_WAITING_BYTES:
+            return await self._reply(message, _busy())
+        try:
+            append = admit(message.subject.rpartition(".")[2], message.data)
+        except TrothError as error:
+            return await self._reply(message, _failure(error))
+        self._appends.append((message, append))
+        self._waiting_bytes += _weight(message)
+        return self._has_appends.set()
+
+    async def _take_read(self, message: Msg) -> None:
+        if self._waiting_reads >= MAX_WAITING_READS:
+            return await self._reply(message, _busy())
+        try:
+            request = _decode_read(message.data)
+        except (msgspec.DecodeError, ValueError) as error:
+            malformed = InvalidArgument("invalid_read", f"The read is malformed: {error}.")
+            return await self._reply(message, _failure(malformed))
+        self._reads.setdefault((request.after, request.limit), []).append(message)
+        self._waiting_reads += 1
+        return self._has_reads.set()
+
+    async def _reply(self, message: Msg, reply: Reply, bodies: Sequence[bytes] = ()) -> None:
+        # The asker chooses where a reply goes, and this user may publish events and manage the
+        # stream. So replies go to inboxes alone.
+        if message.reply.startswith("_INBOX"):
+            with suppress(nats.errors.Error):  # The asker will try again.
+                await self._nats.publish(message.reply, b"\n".join([_encode(reply), *bodies]))
+
+
+def _ahead(after: int, head: int) -> Unavailable:
+    return Unavailable(
+        "projection_ahead",
+        f"This service has applied {after:,} entries and the ledger holds {head:,}. Restore the "
+        "ledger with `troth backup restore`, or run `troth rebuild` for this service.",
+    )

@@ -1,0 +1,70 @@
+"""Pools of bare asyncpg connections: SQLAlchemy would double the cost of an append."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import asyncpg
+
+from troth_contracts.errors import Unavailable
+from troth_runtime.database import DATABASE_DOWN
+from troth_runtime.settings import Settings
+
+Connection = Any
+
+_SESSION = {
+    "search_path": "audit",
+    "synchronous_commit": "on",
+    "idle_in_transaction_session_timeout": "10s",
+    # Plans are cached. One made while the ledger was empty would scan it for ever after.
+    "enable_seqscan": "off",
+    "jit": "off",
+}
+_AWAY = (*DATABASE_DOWN, asyncpg.ReadOnlySQLTransactionError, asyncpg.InternalClientError)
+
+
+class Database:
+    def __init__(self, settings: Settings, size: int, **session: str) -> None:
+        self.connections_made = 0
+        """A new connection may have reached another server, or a restored one."""
+        self._pool = asyncpg.create_pool(
+            settings.database_url.get_secret_value(),
+            min_size=0,
+            max_size=size,
+            max_queries=2**62,
+            max_inactive_connection_lifetime=0,
+            timeout=5,
+            command_timeout=30,
+            server_settings=_SESSION | session,
+            init=self._count,
+            reset=_keep_session,
+        )
+
+    async def __aenter__(self) -> "Database":
+        await self._pool
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        self._pool.terminate()
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        try:
+            async with self._pool.acquire(timeout=5) as connection:
+                yield connection
+        except _AWAY as error:
+            raise Unavailable(
+                "database_unreachable", "The ledger's database does not answer. Try again shortly."
+            ) from error
+
+    async def fetch(self, query: str, *arguments: object) -> list[Any]:
+        async with self.connection() as connection:
+            rows: list[Any] = await connection.fetch(query, *arguments)
+        return rows
+
+    async def _count(self, connection: Connection) -> None:
+        self.connections_made += 1
+
+
+async def _keep_session(connection: Connection) -> None:
+    """Nothing here changes a session, so the pool's round trip to reset it is saved."""

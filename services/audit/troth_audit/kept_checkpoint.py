@@ -1,0 +1,50 @@
+"""The latest checkpoint, in the blob store: a witness that outlives both database and stream."""
+
+from obstore.exceptions import BaseError
+from obstore.store import ObjectStore
+
+from troth_contracts.errors import DataLoss, Unavailable
+from troth_ledger.checkpoints import Checkpoint, parse_checkpoint
+from troth_ledger.notes import Unproved, split_note
+
+
+class KeptCheckpoint:
+    def __init__(self, store: ObjectStore) -> None:
+        self._store = store
+
+    async def read(self, epoch: str) -> Checkpoint | None:
+        """Its signature is not checked: all that it can do is stop the service."""
+        try:
+            note = bytes(await (await self._store.get_async(_path(epoch))).bytes_async())
+        except FileNotFoundError:
+            return None
+        except (BaseError, OSError) as error:
+            raise _unreachable() from error
+        if not note:  # A folder's file can be left empty by a power cut.
+            return None
+        try:
+            return parse_checkpoint(split_note(note.decode(errors="replace"))[0])
+        except Unproved as error:
+            raise DataLoss(
+                "kept_checkpoint_damaged",
+                f"{_path(epoch)} in the blob store is not a checkpoint. Restore it, or delete it "
+                "once you know that the database is current.",
+            ) from error
+
+    async def write(self, epoch: str, note: str) -> None:
+        try:
+            await self._store.put_async(_path(epoch), note.encode())
+        except (BaseError, OSError) as error:
+            raise _unreachable() from error
+
+
+def _path(epoch: str) -> str:
+    return f"checkpoints/{epoch or 'latest'}"
+
+
+def _unreachable() -> Unavailable:
+    return Unavailable(
+        "blob_store_unreachable",
+        "The audit service cannot reach the checkpoint that it keeps in the blob store. "
+        "Check TROTH_BLOB_URL and its permissions.",
+    )

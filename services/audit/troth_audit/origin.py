@@ -1,0 +1,21 @@
+"""The ledger's name in its checkpoints.
+
+Two checkpoints of one origin never contradict each other. So when an operator gives up entries for
+lost, a `ledger.restarted` event opens a new epoch, which has an origin of its own.
+"""
+
+from troth_audit.database import Connection
+
+RESTARTED = "troth.ledger.restarted.v1"
+
+
+async def current_epoch(connection: Connection) -> str:
+    """The id of the latest restart, or "" where there has been none."""
+    query = """
+        SELECT id FROM entries WHERE type BETWEEN $1 AND $1 ORDER BY type DESC, position DESC LIMIT 1
+    """
+    return await connection.fetchval(query, RESTARTED) or ""
+
+
+def origin(key_name: str, epoch: str) -> str:
+    return f"{key_name}/{epoch}" if epoch else key_name

@@ -1,0 +1,83 @@
+"""Keeps the stream equal to the table. Every replica relays, and the stream refuses repeats."""
+
+import asyncio
+from contextlib import suppress
+
+from troth_audit.database import Database
+from troth_audit.guard import Guard
+from troth_audit.reading import PAGE_ENTRIES, read_page
+from troth_audit.rows import Row
+from troth_audit.stream import Stream
+from troth_contracts.errors import Unavailable
+
+SWEEP_SECONDS = 1.0
+"""How soon a lost stream or consumer, or an entry whose replica died, is noticed."""
+_REFUSALS = 20
+
+
+class Relay:
+    def __init__(self, database: Database, stream: Stream, guard: Guard) -> None:
+        self._database = database
+        self._stream = stream
+        self._guard = guard
+        self._wake = asyncio.Event()
+        self._fresh: list[Row] = []
+        self._published = 0
+        self.delivering = False
+
+    def committed(self, rows: list[Row]) -> None:
+        """The writer's latest rows spare a query. The table has whatever is not kept here."""
+        follows = self._fresh and self._fresh[-1].position + 1 == rows[0].position
+        self._fresh = self._fresh + rows if follows and len(self._fresh) < PAGE_ENTRIES else rows
+        self._wake.set()
+
+    async def sweep(self) -> None:
+        """Mend the stream, then relay new commits as they come until the next sweep is due."""
+        try:
+            await self._guard.require()
+            self._published = await self._stream.ensure()
+            self.delivering = True
+            await self._from_table()
+            await self._follow()
+        except Exception:
+            self.delivering = False
+            raise
+
+    async def _follow(self) -> None:
+        clock = asyncio.get_running_loop()
+        due = clock.time() + SWEEP_SECONDS
+        while clock.time() < due:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(due):
+                    await self._wake.wait()
+            await self.flush()
+
+    async def flush(self) -> None:
+        self._wake.clear()
+        fresh, self._fresh = [row for row in self._fresh if row.position > self._published], []
+        if not fresh:
+            return
+        if await self._stream.publish(fresh[0].position - 1, [row.body for row in fresh]):
+            self._published = fresh[-1].position
+        else:
+            self._published = await self._stream.last_position()
+            await self._from_table()
+
+    async def _from_table(self) -> None:
+        refusals = 0
+        while True:
+            head, _, bodies = await read_page(self._database, self._published)
+            await self._guard.require()
+            if not bodies:
+                return
+            if await self._stream.publish(self._published, bodies):
+                self._published += len(bodies)
+                if self._published == head:
+                    return
+                continue
+            offered_after, self._published = self._published, await self._stream.last_position()
+            refusals = refusals + 1 if self._published == offered_after else 0
+            if refusals == _REFUSALS:
+                raise Unavailable(
+                    "stream_refuses", "The stream takes no more messages. Check NATS's storage."
+                )

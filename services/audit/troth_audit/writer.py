@@ -1,0 +1,79 @@
+"""Group commit: whatever arrives during one commit goes into the next, in two round trips."""
+
+import asyncio
+import random
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+
+import asyncpg
+
+from troth_audit import rows, tree
+from troth_audit.admission import Append
+from troth_audit.database import Connection, Database
+from troth_audit.guard import Guard
+from troth_audit.sequencing import Held, Outcome, sequence
+from troth_contracts.errors import Unavailable
+from troth_ledger.chain import Head
+
+_TRIES = 50
+
+# One statement, so one snapshot: if the insert then finds the next position free, nothing has been
+# written since, and these keys and versions still hold.
+_LOOK_UP = """
+SELECT (SELECT (position, tower) FROM entries ORDER BY position DESC LIMIT 1),
+       (SELECT tower FROM entries WHERE position = $1),
+       ARRAY(SELECT (id, position, time) FROM entries WHERE id = ANY($2::text[])),
+       ARRAY(SELECT (SELECT coalesce(max(aggregate_version), 0) FROM entries WHERE aggregate = name)
+             FROM unnest($3::text[]) WITH ORDINALITY AS asked (name, n) ORDER BY n)
+"""
+
+
+class Writer:
+    def __init__(
+        self, database: Database, guard: Guard, committed: Callable[[list[rows.Row]], None]
+    ) -> None:
+        self._database = database
+        self._guard = guard
+        self._committed = committed
+        self._head = Head()
+
+    async def commit(self, batch: Sequence[Append], *, guarded: bool = True) -> list[Outcome]:
+        """Each append's outcome, once durable. `Unavailable` leaves the outcome unknown."""
+        async with self._database.connection() as connection:
+            for tried in range(_TRIES):
+                held = await self._look_up(connection, batch)
+                if guarded:
+                    await self._guard.require()
+                written, outcomes = sequence(held, batch, datetime.now(UTC))
+                if not written:
+                    return outcomes
+                try:
+                    await rows.insert(connection, written)
+                except (asyncpg.UniqueViolationError, asyncpg.DeadlockDetectedError):
+                    # Another replica extended the head first.
+                    await asyncio.sleep(random.uniform(0, 0.001 * tried))
+                    continue
+                self._head = held.head
+                self._guard.last_commit = (held.head.position, held.head.hash)
+                self._committed(written)
+                return outcomes
+        raise Unavailable("ledger_contended", "Other replicas keep the ledger busy. Try again.")
+
+    async def _look_up(self, connection: Connection, batch: Sequence[Append]) -> Held:
+        ids = [id for append in batch for id in append.ids]
+        written = {draft.aggregate for append in batch for draft in append.drafts}
+        aggregates = list(written.union(*(append.expected for append in batch)))
+        committed, committed_hash = self._guard.last_commit
+        last, committed_tower, known, versions = await connection.fetchrow(
+            _LOOK_UP, committed, ids, aggregates
+        )
+        if tree.entry_hash(committed_tower) != committed_hash:
+            self._guard.doubt()
+        position, tower = last or (0, None)
+        if tree.entry_hash(tower) != self._head.hash:
+            self._head = await tree.head_at(connection, position)
+        return Held(
+            self._head.copy(),
+            dict(zip(aggregates, versions, strict=True)),
+            {id: (position, time) for id, position, time in known},
+        )
