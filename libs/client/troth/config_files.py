@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
-from charset_normalizer import from_bytes
 from pydantic import BaseModel, ValidationError
 
 from troth.refusals import invalid_fields, unusable_file
 from troth_contracts.errors import InvalidArgument, TooLarge
+from troth_tables.decoding import to_utf8
 
 MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 32
@@ -60,7 +60,7 @@ def _read(path: Path, max_bytes: int) -> tuple[Any, dict[str, Any]]:
         raise TooLarge(
             "config_too_large", f"{path} is over {max_bytes:,} bytes. Is it the right file?"
         )
-    text = str(from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "")
+    text = to_utf8(content, str(path), None).decode()
     try:
         written = _from_json(text) if path.suffix.lower() == ".json" else _from_yaml(text)
         # Aliases may repeat values, but not into more than a file of the largest size could hold.

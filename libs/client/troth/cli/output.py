@@ -5,12 +5,15 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from enum import IntEnum
-from typing import Any
+from typing import Any, TypeVar
 
 import typer
 
 from troth_contracts.errors import TrothError
+
+Record = TypeVar("Record")
 
 # Users' text must not move the cursor, recolour a line or reverse the reading order.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -59,6 +62,21 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, *(["-" if cell is None else str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def show_list(
+    records: Sequence[Record],
+    header: Sequence[str],
+    row: Callable[[Record], Sequence[object]],
+    *,
+    as_json: bool,
+) -> None:
+    text = table(header, map(row, records)) if records else "There are none."
+    show({"items": records}, text, as_json=as_json)
+
+
+def when(time: datetime) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%SZ")
 
 
 def print_refusal(error: TrothError, *, as_json: bool) -> None:

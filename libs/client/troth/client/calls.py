@@ -33,7 +33,15 @@ class Pause:
     seconds: float
 
 
-Steps: TypeAlias = Generator[Request | Pause, httpx.Response, R]
+@dataclass(frozen=True)
+class Work:
+    """Something slow, which must not hold up an event loop."""
+
+    do: Callable[[], object]
+
+
+Step: TypeAlias = Request | Pause | Work
+Steps: TypeAlias = Generator[Step, httpx.Response, R]
 
 
 class Blocking:

@@ -12,7 +12,7 @@ from troth_contracts.errors import Unavailable
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_PAGE = 200
+_PAGE = 500
 _LONG_POLL_SECONDS = 20.0
 
 
@@ -36,19 +36,24 @@ def post(model: type[Model], path: str, /, **fields: Any) -> Steps[Model]:
     return parse(model, (yield Request("POST", path, json=body)))
 
 
-def listed(
-    model: type[Model], path: str, /, limit: int | None = None, **filters: Any
-) -> Steps[list[Model]]:
+def pages(path: str, /, limit: int | None = None, **filters: Any) -> Steps[list[dict[str, Any]]]:
     """Follow `next_cursor` to the end of a collection, or to `limit` items."""
-    items: list[Model] = []
+    items: list[dict[str, Any]] = []
     cursor = None
     while limit is None or len(items) < limit:
         size = _PAGE if limit is None else min(_PAGE, limit - len(items))
         page = (yield Request("GET", path, {**filters, "limit": size, "cursor": cursor})).json()
-        items += [model.model_validate(item, extra="ignore") for item in page["items"]]
+        items += page["items"]
         if (cursor := page.get("next_cursor")) is None:
             break
     return items
+
+
+def listed(
+    model: type[Model], path: str, /, limit: int | None = None, **filters: Any
+) -> Steps[list[Model]]:
+    items = yield from pages(path, limit, **filters)
+    return [model.model_validate(item, extra="ignore") for item in items]
 
 
 def finished(model: type[Model], path: str, timeout: float | None = None) -> Steps[Model]:

@@ -1,0 +1,165 @@
+"""`troth dataset`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+import troth
+from troth.cli import options
+from troth.cli.options import Json, Limit, pairs
+from troth.cli.output import progress, show, show_list, when
+
+if TYPE_CHECKING:
+    from troth_contracts.supplies import DatasetRecord
+
+Name = Annotated[str, typer.Argument(metavar="DATASET", help="Its name or id.")]
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(help="Add, list and export tables of outcomes.", no_args_is_help=True)
+    group.command()(add)
+    group.command("list")(list_)
+    group.command("show")(show_)
+    group.command()(export)
+    app.add_typer(group, name="dataset")
+
+
+def _column(meaning: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="COLUMN", help=meaning)  # type: ignore[no-any-return]
+
+
+def add(
+    file: Annotated[Path, typer.Argument(help="CSV, TSV, Parquet, JSON Lines or xlsx.")],
+    entity: Annotated[str, _column("Who or what each row is about.")],
+    label: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LABEL[=COLUMN]",
+            help="Where a label's outcomes are. [default: each of the protocol's labels, in the "
+            "column of its name]",
+        ),
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="[default: the file's name]")] = None,
+    protocol: Annotated[
+        str | None, typer.Option(help="Take labels, slices, holdout and temporal plan from it.")
+    ] = None,
+    split: Annotated[str | None, _column("train, validation or test. [default: all test]")] = None,
+    anchor: Annotated[str | None, _column("The time at which each prediction is made.")] = None,
+    target: Annotated[str | None, _column("A row's own id, if it has no anchor.")] = None,
+    outcome_at: Annotated[str | None, _column("When the outcome happened.")] = None,
+    slice_: Annotated[
+        list[str] | None, typer.Option("--slice", metavar="COLUMN", help="Repeatable.")
+    ] = None,
+    feature: Annotated[list[str] | None, _column("For safeguards to fit on. Repeatable.")] = None,
+    holdout: Annotated[
+        str | None, typer.Option(help="Datasets with one holdout id share their looks.")
+    ] = None,
+    temporal_plan: Annotated[
+        Path | None, typer.Option(help="A YAML file with train_end, validation_end and test_end.")
+    ] = None,
+    available_at: Annotated[str | None, _column("When the outcome became known.")] = None,
+    target_end: Annotated[str | None, _column("The end of the outcome's interval.")] = None,
+    revision: Annotated[str | None, _column("Which revision of its target a row is.")] = None,
+    timezone: options.Timezone = None,
+    date_format: options.DateFormat = None,
+    decimal: options.Decimal = None,
+    delimiter: options.Delimiter = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    as_json: Json = False,
+) -> None:
+    """Add a table of outcomes. Declare the protocol that will judge it first."""
+    from troth.config_files import read_model
+    from troth_contracts.columns import TemporalPlan
+
+    with troth.Client() as client, progress(f"Adding {file.name}"):
+        dataset = client.add_dataset(
+            file,
+            entity=entity,
+            name=name,
+            labels=pairs(label, "--label", bare=True),
+            protocol=protocol,
+            anchor=anchor,
+            target=target,
+            split=split,
+            outcome_at=outcome_at,
+            slices=slice_,
+            features=feature,
+            available_at=available_at,
+            target_end=target_end,
+            revision=revision,
+            holdout_id=holdout,
+            temporal_plan=read_model(temporal_plan, TemporalPlan) if temporal_plan else None,
+            timezone=timezone,
+            date_format=date_format,
+            decimal=decimal,
+            delimiter=delimiter,
+            encoding=encoding,
+            sheet=sheet,
+        )
+    text = describe(dataset)
+    if not (name or file.name).startswith(dataset.name) or name not in (None, dataset.name):
+        text += "\nThese rows were added before, so they keep their first name and time."
+    show(dataset, text, as_json=as_json)
+
+
+def list_(limit: Limit = 50, as_json: Json = False) -> None:
+    """List datasets, newest first."""
+    with troth.Client() as client:
+        datasets = client.datasets(limit=limit)
+    show_list(
+        datasets,
+        ["name", "id", "status", "rows", "holdout", "added"],
+        lambda it: (
+            it.name,
+            it.dataset_id,
+            it.status,
+            it.counts and f"{it.counts.rows:,}",
+            it.holdout_id,
+            when(it.created_at),
+        ),
+        as_json=as_json,
+    )
+
+
+def show_(name: Name, as_json: Json = False) -> None:
+    """Show a dataset, and whether its test outcomes are still unseen."""
+    with troth.Client() as client:
+        dataset = client.dataset(name)
+        text = describe(dataset)
+        if dataset.status == "ready":
+            fresh = client.outlook(dataset).fresh
+            text += f"\nIts test outcomes {'are unseen' if fresh else 'have been looked at'}."
+    show(dataset, text, as_json=as_json)
+
+
+def export(
+    name: Name,
+    output: Annotated[Path, typer.Argument(help="A .csv or .parquet file.")],
+    split: Annotated[Literal["train", "validation", "test"], typer.Option(help="Which rows.")],
+    outcomes: Annotated[
+        bool,
+        typer.Option("--outcomes", help="Include test outcomes, which spends the holdout."),
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Save one split's rows. Test rows come without their outcomes."""
+    with troth.Client() as client, progress(f"Exporting {name}"):
+        client.export_rows(name, split, output, outcomes=outcomes)
+    show({"path": str(output)}, f"Wrote the {split} rows to {output}", as_json=as_json)
+
+
+def describe(dataset: "DatasetRecord") -> str:
+    lines = [f"Dataset {dataset.name!r} is {dataset.dataset_id}, added {when(dataset.created_at)}."]
+    if not (counts := dataset.counts):
+        return f"{lines[0]}\nStatus: {dataset.status} {dataset.reason or ''}".rstrip()
+    splits = ", ".join(f"{rows:,} {split}" for split, rows in counts.splits.items() if rows)
+    lines.append(f"{counts.rows:,} rows of {counts.entities:,} entities: {splits}.")
+    lines += [f"Excluded as {why}: {rows:,}." for why, rows in counts.exclusions.items() if rows]
+    lines += [
+        f"Test targets with no outcome for {label}: {rows:,}."
+        for label, rows in counts.unlabelled.items()
+        if rows
+    ]
+    return "\n".join(lines)

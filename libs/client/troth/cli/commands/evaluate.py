@@ -1,0 +1,49 @@
+"""`troth evaluate`."""
+
+from typing import Annotated
+
+import typer
+
+import troth
+from troth.cli.options import Anyway, Dataset, Html, Json, Protocol
+from troth.cli.output import ExitCode, progress, show
+from troth.cli.reports import Csv, Model, NoWait, Seed, present
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(evaluate)
+
+
+def evaluate(
+    model: Model,
+    protocol: Protocol = None,
+    dataset: Dataset = None,
+    seed: Seed = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Only say whether it could be a confirmatory pass.")
+    ] = False,
+    anyway: Anyway = False,
+    no_wait: NoWait = False,
+    html: Html = None,
+    csv: Csv = None,
+    as_json: Json = False,
+) -> None:
+    """Judge a model on the test split, and issue a verdict.
+
+    This is a look at the holdout, and only the first is confirmatory. Iterate with `troth trial`.
+    The exit code is 0 only for a confirmatory pass.
+    """
+    with troth.Client() as client:
+        chosen = client.model(model, dataset=dataset) if dataset else model
+        if check:
+            found = client.check(chosen, protocol, seed=seed)
+            lines = found.obstacles or ["Nothing stands in the way of a confirmatory pass."]
+            if found.already_requested:
+                lines = [f"This look was taken already: troth report {found.report_id}"]
+            show(found, "\n".join(lines), as_json=as_json)
+            raise typer.Exit(ExitCode.INCONCLUSIVE if found.obstacles else ExitCode.OK)
+        with progress(f"Judging {model}"):
+            evaluation = client.evaluate(
+                chosen, protocol, seed=seed, anyway=anyway, wait=not no_wait
+            )
+    raise present(evaluation, html=html, csv=csv, as_json=as_json)

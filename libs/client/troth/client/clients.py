@@ -1,0 +1,34 @@
+"""The two clients. They have the same calls, which the modules beside this one define."""
+
+from troth.client.audit import AuditCalls
+from troth.client.backtests import BacktestCalls
+from troth.client.baselines import BaselineCalls
+from troth.client.datasets import DatasetCalls
+from troth.client.evaluations import EvaluationCalls
+from troth.client.protocols import ProtocolCalls
+from troth.client.scorers import ScorerCalls
+from troth.client.transports import AwaitingTransport, BlockingTransport
+
+
+class _Calls(
+    ProtocolCalls,
+    DatasetCalls,
+    ScorerCalls,
+    EvaluationCalls,
+    BacktestCalls,
+    BaselineCalls,
+    AuditCalls,
+):
+    pass
+
+
+class Client(_Calls, BlockingTransport):
+    """Troth's HTTP API. It is safe to share between threads.
+
+    With no arguments it reads TROTH_URL and TROTH_TOKEN, or else talks to the stack that
+    `troth up` started. A refusal is raised as a `troth.TrothError`.
+    """
+
+
+class AsyncClient(_Calls, AwaitingTransport):
+    """`Client`, with every call awaited."""

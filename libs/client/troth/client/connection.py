@@ -1,0 +1,59 @@
+"""Which server to talk to, and as whom. It imports only the standard library."""
+
+import json
+import os
+from dataclasses import dataclass, field
+
+from troth_contracts.errors import InvalidArgument, Unauthenticated, Unavailable
+from troth_runtime.embedded.folder import default_folder
+
+
+@dataclass(frozen=True)
+class Connection:
+    url: str
+    token: str = field(repr=False)
+
+
+def find_connection(url: str | None = None, token: str | None = None) -> Connection:
+    """The arguments, else TROTH_URL and TROTH_TOKEN, else what `troth up` wrote."""
+    url = (url or os.environ.get("TROTH_URL", "")).strip().rstrip("/")
+    token = (token or os.environ.get("TROTH_TOKEN", "")).strip()
+    if not (url and token):
+        local = _local_stack()
+        url = url or local.get("url", "")
+        # The local admin token goes to the local stack and nowhere else.
+        token = token or (local.get("token", "") if url == local.get("url") else "")
+    if not url:
+        raise _no_server("TROTH_URL and TROTH_TOKEN")
+    if not url.lower().startswith(("http://", "https://")):
+        raise InvalidArgument("invalid_url", "Start the server's URL with https:// or http://.")
+    if not token:
+        raise Unauthenticated("token_missing", "Set TROTH_TOKEN to your token for this server.")
+    if not (token.isascii() and token.isprintable()):
+        raise Unauthenticated("token_malformed", "A token is one line of ASCII. Copy it again.")
+    return Connection(url, token)
+
+
+def find_nats_url(url: str | None = None) -> str:
+    if found := url or os.environ.get("TROTH_NATS_URL"):
+        return found
+    local = _local_stack()
+    # Someone who has pointed Troth at another server does not want the local stack's events.
+    if local and os.environ.get("TROTH_URL", "").rstrip("/") in ("", local["url"]):
+        return local["nats_url"]
+    raise _no_server("TROTH_NATS_URL")
+
+
+def _local_stack() -> dict[str, str]:
+    try:
+        return dict(json.loads((default_folder() / "connection.json").read_bytes()))
+    except FileNotFoundError:
+        return {}
+
+
+def _no_server(variables: str) -> Unavailable:
+    return Unavailable(
+        "no_server",
+        f"No server is configured. Start one with `troth up`, or set {variables}. "
+        "After `troth up --data DIR`, set TROTH_DATA to that folder.",
+    )

@@ -1,0 +1,203 @@
+"""Uploaded datasets, their rows, and the record of who has seen their outcomes."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+
+from troth.client.calls import Request, Steps, call
+from troth.client.label_names import bind_labels, labels_by_id
+from troth.client.names import Ref, id_of, matches, only, resolve
+from troth.client.protocols import ProtocolCalls
+from troth.client.steps import get, listed, post, segment
+from troth.client.uploads import Table, upload, uploaded
+from troth_contracts.columns import Split, TemporalPlan
+from troth_contracts.errors import InvalidArgument, NotFound
+from troth_contracts.holdouts import AccessRecord, Outlook
+from troth_contracts.supplies import DatasetRecord, FileRecord
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Reading(TypedDict, total=False):
+    """What a file cannot always say for itself. A refusal names the option that it needs."""
+
+    timezone: str | None
+    date_format: str | None
+    decimal: str | None
+    delimiter: str | None
+    encoding: str | None
+    sheet: str | None
+
+
+class DatasetCalls:
+    @call
+    def upload(self, table: Table) -> Steps[FileRecord]:
+        """Send a table once, to use it in several later calls."""
+        return uploaded(table)
+
+    @call
+    def add_dataset(
+        self,
+        table: Table,
+        *,
+        entity: str,
+        name: str | None = None,
+        labels: Mapping[str, str | None] | None = None,
+        protocol: Ref | None = None,
+        anchor: str | None = None,
+        target: str | None = None,
+        split: str | None = None,
+        outcome_at: str | Mapping[str, str] | None = None,
+        slices: Sequence[str] | None = None,
+        features: Sequence[str] | None = None,
+        available_at: str | None = None,
+        target_end: str | None = None,
+        revision: str | None = None,
+        holdout_id: str | None = None,
+        temporal_plan: TemporalPlan | Mapping[str, Any] | None = None,
+        **reading: Unpack[Reading],
+    ) -> Steps[DatasetRecord]:
+        """Register a table of outcomes. The same rows again return the first record.
+
+        `labels` maps each label to its column, which by default has the label's name. `protocol`
+        supplies its labels, slices, holdout and temporal plan. With neither, the server's only
+        protocol does.
+        """
+        name = name or _default_name(table)
+        if protocol is not None or not labels:
+            terms = (yield from ProtocolCalls.protocol(self, protocol)).terms
+            known = yield from labels_by_id(terms.labels)
+            wanted = {slice_.column for slice_ in terms.slices}
+            wanted.update(column for rule in terms.method.slices or () for column in rule.where)
+            slices = sorted({*(slices or ()), *wanted})
+            holdout_id = holdout_id or terms.holdout_id
+            temporal_plan = temporal_plan or terms.temporal_plan
+        else:
+            known = {}
+        given = yield from bind_labels(labels or {}, known)
+        if isinstance(outcome_at, Mapping):
+            outcome_at = yield from bind_labels(outcome_at, known)
+        columns = {
+            "entity": entity,
+            "labels": {
+                label_id: given.get(label_id) or (None if label.task == "measure" else label.name)
+                for label_id, label in known.items()
+            },
+            "anchor": anchor,
+            "target": target,
+            "split": split,
+            "outcome_at": outcome_at,
+            "slices": slices or None,
+            "features": features or None,
+            "available_at": available_at,
+            "target_end": target_end,
+            "revision": revision,
+        }
+        return (
+            yield from post(
+                DatasetRecord,
+                "/v1/datasets",
+                name=name,
+                file_id=(yield from upload(table)),
+                columns=columns,
+                holdout_id=holdout_id,
+                temporal_plan=temporal_plan,
+                **reading,
+            )
+        )
+
+    @call
+    def dataset(self, dataset: Ref | None = None) -> Steps[DatasetRecord]:
+        dataset_id = yield from resolve("datasets", dataset)
+        return (yield from get(DatasetRecord, f"/v1/datasets/{dataset_id}"))
+
+    @call
+    def datasets(self, *, limit: int | None = None, **filters: str) -> Steps[list[DatasetRecord]]:
+        return listed(DatasetRecord, "/v1/datasets", limit, **filters)
+
+    @call
+    def outlook(self, dataset: Ref) -> Steps[Outlook]:
+        """Whether the dataset's test outcomes are still unseen. Asking spends nothing."""
+        dataset_id = yield from resolve("datasets", dataset)
+        return (yield from get(Outlook, f"/v1/datasets/{dataset_id}/outlook"))
+
+    @call
+    def rows(self, dataset: Ref, split: Split, *, outcomes: bool = False) -> Steps["pl.DataFrame"]:
+        """Train and validation rows come with their outcomes. Test rows come without, unless a
+        steward asks for `outcomes`, which spends the holdout."""
+        import polars as pl
+
+        path = f"/v1/datasets/{(yield from resolve('datasets', dataset))}/rows"
+        response = yield Request("GET", path, _row_query(split, "parquet", outcomes))
+        return pl.read_parquet(response.content)
+
+    @call
+    def export_rows(
+        self, dataset: Ref, split: Split, path: str | PathLike[str], *, outcomes: bool = False
+    ) -> Steps[Path]:
+        """As `rows`, streamed to a file: Parquet if its name ends in .parquet, and otherwise CSV."""
+        path = Path(path)
+        form = "parquet" if path.suffix.lower() in (".parquet", ".pq") else "csv"
+        route = f"/v1/datasets/{(yield from resolve('datasets', dataset))}/rows"
+        yield Request("GET", route, _row_query(split, form, outcomes), save_to=path)
+        return path
+
+    @call
+    def holdout_accesses(
+        self, holdout: Ref, *, limit: int | None = None
+    ) -> Steps[list[AccessRecord]]:
+        """The receipts of a holdout, newest first. Give its `holdout_id` or one of its datasets."""
+        holdout_id, _ = yield from _holdout(holdout)
+        path = f"/v1/holdouts/{segment(holdout_id)}/accesses"
+        return (yield from listed(AccessRecord, path, limit))
+
+    @call
+    def record_look(
+        self,
+        holdout: Ref,
+        *,
+        note: str | None = None,
+        purpose: Literal["development", "tuning", "verification"] = "development",
+        partition: Split = "test",
+    ) -> Steps[AccessRecord]:
+        """Put on the ledger, for good, that someone saw these outcomes outside Troth."""
+        holdout_id, dataset_id = yield from _holdout(holdout)
+        return (
+            yield from post(
+                AccessRecord,
+                f"/v1/holdouts/{segment(holdout_id)}/accesses",
+                purpose=purpose,
+                partition=partition,
+                dataset_id=dataset_id,
+                note=note,
+            )
+        )
+
+
+def _holdout(ref: Ref) -> Steps[tuple[str, str | None]]:
+    """The holdout's id, and the dataset's if that is what was named."""
+    if not (dataset_id := id_of("datasets", ref)):
+        name = str(ref).strip()
+        if (yield from matches("datasets", None, holdout_id=name)):
+            return name, None
+        if not (rows := (yield from matches("datasets", name))):
+            raise NotFound(
+                "holdout_unknown",
+                f"No dataset has the name or the holdout_id {name!r}. See `troth dataset list`.",
+            )
+        dataset_id = only("datasets", name, rows)
+    return (yield from DatasetCalls.dataset(None, dataset_id)).holdout, dataset_id
+
+
+def _row_query(split: Split, form: str, outcomes: bool) -> dict[str, Any]:
+    return {"split": split, "format": form, "outcomes": outcomes or None}
+
+
+def _default_name(table: Table) -> str:
+    if isinstance(table, FileRecord | str | PathLike):
+        path = Path(table.name if isinstance(table, FileRecord) else table)
+        compressed = path.suffix.lower() in (".gz", ".zst", ".bz2", ".xz", ".zip")
+        return (Path(path.stem) if compressed else path).stem
+    raise InvalidArgument("name_required", "Give a `name` for a table that is not a file.")

@@ -1,0 +1,169 @@
+"""Evaluations, trials and verdicts."""
+
+from typing import Any
+
+from troth.client.calls import Steps, call
+from troth.client.datasets import DatasetCalls
+from troth.client.names import Ref, id_of, matches, only, resolve, unknown
+from troth.client.scorers import ScorerCalls
+from troth.client.steps import finished, get, listed, post
+from troth_contracts.errors import FailedPrecondition, NotFound
+from troth_contracts.evaluations import (
+    Evaluation,
+    EvaluationCheck,
+    EvaluationRecord,
+    VerdictRecord,
+)
+
+
+class EvaluationCalls:
+    @call
+    def evaluate(
+        self,
+        model: Ref,
+        protocol: Ref | None = None,
+        *,
+        seed: int | None = None,
+        anyway: bool = False,
+        wait: bool = True,
+        timeout: float | None = None,
+    ) -> Steps[Evaluation]:
+        """Judge a model on its dataset's test split, which is a look at the holdout.
+
+        Unless `anyway`, it stops before spending a fresh holdout on something that cannot be a
+        confirmatory pass. `protocol` may be left out where only one can judge the dataset.
+        """
+        request = yield from _request(model, protocol, seed)
+        if not anyway:
+            check = yield from post(EvaluationCheck, "/v1/evaluations/check", **request)
+            if check.fresh and check.obstacles and not check.already_requested:
+                raise FailedPrecondition(
+                    "would_waste_holdout",
+                    "This would spend a fresh holdout, and cannot be a confirmatory pass:"
+                    + "".join(f"\n  {obstacle}" for obstacle in check.obstacles)
+                    + "\nNothing was spent. To go ahead, add --anyway (in Python, anyway=True).",
+                )
+        return (yield from _judged("/v1/evaluations", request, wait, timeout))
+
+    @call
+    def check(
+        self, model: Ref, protocol: Ref | None = None, *, seed: int | None = None
+    ) -> Steps[EvaluationCheck]:
+        """What evaluating would do. It spends nothing."""
+        request = yield from _request(model, protocol, seed)
+        return (yield from post(EvaluationCheck, "/v1/evaluations/check", **request))
+
+    @call
+    def trial(
+        self,
+        model: Ref,
+        protocol: Ref | None = None,
+        *,
+        seed: int | None = None,
+        wait: bool = True,
+        timeout: float | None = None,
+    ) -> Steps[Evaluation]:
+        """The same terms on the validation split. It spends no look and issues no verdict."""
+        request = yield from _request(model, protocol, seed)
+        return (yield from _judged("/v1/trials", request, wait, timeout))
+
+    @call
+    def evaluation(
+        self, evaluation: Ref, *, wait: bool = False, timeout: float | None = None
+    ) -> Steps[Evaluation]:
+        """An evaluation or a trial by its `report_id`, or a model's latest evaluation."""
+        report_id = getattr(evaluation, "report_id", None) or id_of("models", evaluation)
+        if not report_id or report_id.startswith("mdl_"):
+            latest = yield from EvaluationCalls.evaluations(self, model=evaluation, limit=1)
+            if not latest:
+                raise NotFound("not_evaluated", "That model has no evaluation yet. Evaluate it.")
+            report_id = latest[0].report_id
+
+        def fetch(path: str) -> Steps[Evaluation]:
+            return finished(Evaluation, path, timeout) if wait else get(Evaluation, path)
+
+        try:
+            return (yield from fetch(f"/v1/evaluations/{report_id}"))
+        except NotFound as missing:
+            try:
+                return (yield from fetch(f"/v1/trials/{report_id}"))
+            except NotFound:
+                raise missing from None
+
+    @call
+    def evaluations(
+        self,
+        *,
+        model: Ref | None = None,
+        protocol: Ref | None = None,
+        dataset: Ref | None = None,
+        trials: bool = False,
+        limit: int | None = None,
+        **filters: str,
+    ) -> Steps[list[EvaluationRecord]]:
+        """Index rows, newest first. With `trials`, those of trials."""
+        filters |= yield from _ids(model=model, protocol=protocol, dataset=dataset)
+        path = "/v1/trials" if trials else "/v1/evaluations"
+        return (yield from listed(EvaluationRecord, path, limit, **filters))
+
+    @call
+    def verdicts(
+        self,
+        *,
+        model: Ref | None = None,
+        protocol: Ref | None = None,
+        limit: int | None = None,
+        **filters: str,
+    ) -> Steps[list[VerdictRecord]]:
+        filters |= yield from _ids(model=model, protocol=protocol)
+        return (yield from listed(VerdictRecord, "/v1/verdicts", limit, **filters))
+
+
+def succeeded(job: Evaluation) -> Evaluation:
+    if job.status == "failed":
+        raise FailedPrecondition(
+            "evaluation_failed",
+            f"{job.report_id} ended with no verdict ({job.reason}). Asking for it again relaunches "
+            "it, and is not another look.",
+        )
+    return job
+
+
+def _judged(
+    path: str, request: dict[str, Any], wait: bool, timeout: float | None
+) -> Steps[Evaluation]:
+    job = yield from post(Evaluation, path, **request)
+    if wait and job.report is None:
+        job = yield from finished(Evaluation, f"{path}/{job.report_id}", timeout)
+    return succeeded(job)
+
+
+def _request(model: Ref, protocol: Ref | None, seed: int | None) -> Steps[dict[str, Any]]:
+    model_id = yield from resolve("models", model)
+    if protocol is None:
+        protocol = yield from _only_protocol_for(model_id)
+    protocol_id = yield from resolve("protocols", protocol)
+    return {"model_id": model_id, "protocol_id": protocol_id, "seed": seed}
+
+
+def _only_protocol_for(model_id: str) -> Steps[str]:
+    model = yield from ScorerCalls.model(None, model_id)
+    dataset = yield from DatasetCalls.dataset(None, model.dataset_id)
+    rows = [
+        row
+        for row in (yield from matches("protocols", None))
+        if set(row["terms"]["labels"]) <= set(dataset.labels)
+        and row["terms"].get("dataset_id") in (None, dataset.dataset_id)
+        and row["terms"].get("holdout_id") in (None, dataset.holdout_id)
+    ]
+    if not rows:
+        raise (yield from unknown("protocols", None))
+    return only("protocols", None, rows)
+
+
+def _ids(**refs: Ref | None) -> Steps[dict[str, str]]:
+    ids = {}
+    for noun, ref in refs.items():
+        if ref is not None:
+            ids[f"{noun}_id"] = yield from resolve(f"{noun}s", ref)
+    return ids

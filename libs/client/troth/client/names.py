@@ -1,0 +1,104 @@
+"""Names wherever ids work. A name that fits several records is never guessed at."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from pydantic import BaseModel
+
+from troth.client.calls import Steps
+from troth.client.steps import pages
+from troth_contracts.errors import InvalidArgument, NotFound
+
+Ref: TypeAlias = str | BaseModel
+"""A name, an id, or a record that an earlier call returned. A model may be `NAME@VERSION`."""
+
+Row: TypeAlias = dict[str, Any]
+
+_ID = re.compile(r"[a-z]{3}_[0-9a-f]{32}")
+_MOST_SHOWN = 10
+
+
+def id_of(kind: str, ref: Ref) -> str | None:
+    """None for a name."""
+    if isinstance(ref, str):
+        return ref.strip() if _ID.fullmatch(ref.strip()) else None
+    if not (found := getattr(ref, _id_field(kind), None)):
+        raise InvalidArgument(
+            "wrong_record", f"Give a {kind[:-1]}'s name, id or record, not a {type(ref).__name__}."
+        )
+    return str(found)
+
+
+def name_and_version(text: str) -> tuple[str, str | None]:
+    name, _, version = text.rpartition("@")
+    return (name, version) if name and version else (text, None)
+
+
+def resolve(kind: str, ref: Ref | None, **filters: str | None) -> Steps[str]:
+    """The id of a record in the collection /v1/<kind>. With no `ref`, of its only record."""
+    if ref is not None and (known := id_of(kind, ref)):
+        return known
+    name = None if ref is None else str(ref)
+    rows = yield from matches(kind, name, **filters)
+    if not rows:
+        raise (yield from unknown(kind, name))
+    return only(kind, name, rows)
+
+
+def matches(kind: str, name: str | None, **filters: str | None) -> Steps[list[Row]]:
+    if name is None:
+        rows = yield from pages(f"/v1/{kind}", 1000, **filters)
+    else:
+        rows = yield from pages(f"/v1/{kind}", None, name=name.strip(), **filters)
+        stem, version = name_and_version(name)
+        if not rows and version and kind == "models":
+            rows = yield from pages("/v1/models", None, name=stem, version=version, **filters)
+    # A protocol that was withdrawn and declared again leaves its name to its successor.
+    return [row for row in rows if not row.get("withdrawal")] or rows
+
+
+def only(kind: str, name: str | None, rows: Sequence[Row]) -> str:
+    if len(rows) == 1:
+        return _row_id(rows[0], kind)
+    listing = "".join(f"\n  {_describe(row, kind)}" for row in rows[:_MOST_SHOWN])
+    more = f"\n  and {len(rows) - _MOST_SHOWN} older" if len(rows) > _MOST_SHOWN else ""
+    if name is None:
+        raise InvalidArgument(
+            "choice_required", f"Say which {kind[:-1]} you mean, by name or id:{listing}{more}"
+        )
+    raise InvalidArgument(
+        "ambiguous_name", f"{name!r} fits {len(rows)} {kind}. Use one of the ids:{listing}{more}"
+    )
+
+
+def unknown(kind: str, name: str | None) -> Steps[NotFound]:
+    newest = yield from pages(f"/v1/{kind}", _MOST_SHOWN)
+    names = ", ".join(dict.fromkeys(map(_full_name, newest)))
+    wanted = "fits" if name is None else f"is called {name!r}"
+    advice = f"The newest are: {names}." if names else "There are none yet: add one first."
+    return NotFound("name_unknown", f"No {kind[:-1]} {wanted}. {advice}")
+
+
+def _id_field(kind: str) -> str:
+    return f"{kind[:-1]}_id"
+
+
+def _row_id(row: Row, kind: str) -> str:
+    if kind == "scorers":
+        return str(row.get("model_id") or row["comparator_id"])
+    return str(row[_id_field(kind)])
+
+
+def _full_name(row: Row) -> str:
+    return "@".join(filter(None, (row.get("name"), row.get("version"))))
+
+
+def _describe(row: Row, kind: str) -> str:
+    telling = [
+        f"{field} {row[field]}"
+        for field in ("task", "classes", "dataset_id")
+        if row.get(field) and field != _id_field(kind)
+    ]
+    added = f"added {row['created_at'][:19]}Z by {row['actor']}"
+    return "  ".join([_row_id(row, kind), _full_name(row), added, *telling])

@@ -1,0 +1,127 @@
+"""Labels, comparators and protocols."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from troth.client.calls import Request, Steps, call
+from troth.client.declaration import Declaration, Source, name_of, read_declaration
+from troth.client.names import Ref, id_of, matches, only, resolve
+from troth.client.steps import get, listed, parse, post
+from troth.given import as_model
+from troth_contracts.declarations import (
+    ComparatorRecord,
+    ComparatorRequest,
+    LabelRecord,
+    ProtocolRecord,
+    Withdrawal,
+)
+from troth_contracts.labels import Label, Task
+from troth_contracts.protocol import ProtocolTerms
+
+
+class ProtocolCalls:
+    @call
+    def declare(self, source: Source) -> Steps[ProtocolRecord]:
+        """Declare a protocol with its labels and comparators, from a YAML file or a mapping."""
+        declaration = read_declaration(source)
+        ids = {}
+        if declaration.dataset:
+            ids["datasets", declaration.dataset] = yield from resolve(
+                "datasets", declaration.dataset
+            )
+        ids |= yield from _declare_parts(declaration)
+        request = Request("POST", "/v1/protocols", json=declaration.terms(ids))
+        return parse(ProtocolRecord, (yield request))
+
+    @call
+    def declare_parts(self, source: Source) -> Steps[dict[str, dict[str, str]]]:
+        """Declare only a protocol's labels and comparators, and return their ids by name. A
+        `before_answers` protocol needs them, its dataset and its comparators' scores first."""
+        found: dict[str, dict[str, str]] = {"labels": {}, "comparators": {}}
+        for (kind, name), id_ in (yield from _declare_parts(read_declaration(source))).items():
+            found[kind][name] = id_
+        return found
+
+    @call
+    def add_label(
+        self,
+        name: str,
+        task: Task = "binary",
+        classes: Sequence[str | int] | None = None,
+        **settings: Any,
+    ) -> Steps[LabelRecord]:
+        """A binary label's classes are the negative, then the positive."""
+        return post(LabelRecord, "/v1/labels", name=name, task=task, classes=classes, **settings)
+
+    @call
+    def add_comparator(self, name: str, configuration: Any = None) -> Steps[ComparatorRecord]:
+        return post(ComparatorRecord, "/v1/comparators", name=name, configuration=configuration)
+
+    @call
+    def withdraw(self, protocol: Ref, reason: str) -> Steps[Withdrawal]:
+        """The protocol stays readable, with its verdicts, and judges nothing new."""
+        protocol_id = yield from resolve("protocols", protocol)
+        path = f"/v1/protocols/{protocol_id}/withdrawal"
+        return (yield from post(Withdrawal, path, reason=reason))
+
+    @call
+    def protocol(self, protocol: Ref | None = None) -> Steps[ProtocolRecord]:
+        protocol_id = yield from resolve("protocols", protocol)
+        return (yield from get(ProtocolRecord, f"/v1/protocols/{protocol_id}"))
+
+    @call
+    def label(self, label: Ref) -> Steps[LabelRecord]:
+        label_id = yield from resolve("labels", label)
+        return (yield from get(LabelRecord, f"/v1/labels/{label_id}"))
+
+    @call
+    def comparator(self, comparator: Ref) -> Steps[ComparatorRecord]:
+        comparator_id = yield from resolve("comparators", comparator)
+        return (yield from get(ComparatorRecord, f"/v1/comparators/{comparator_id}"))
+
+    @call
+    def protocols(self, *, limit: int | None = None, **filters: str) -> Steps[list[ProtocolRecord]]:
+        return listed(ProtocolRecord, "/v1/protocols", limit, **filters)
+
+    @call
+    def labels(self, *, limit: int | None = None, **filters: str) -> Steps[list[LabelRecord]]:
+        return listed(LabelRecord, "/v1/labels", limit, **filters)
+
+    @call
+    def comparators(
+        self, *, limit: int | None = None, **filters: str
+    ) -> Steps[list[ComparatorRecord]]:
+        return listed(ComparatorRecord, "/v1/comparators", limit, **filters)
+
+
+def _declare_parts(declaration: Declaration) -> Steps[dict[tuple[str, str], str]]:
+    """Nothing can be taken off the ledger, so all that can be checked is checked first."""
+    from troth_judging.terms import check_terms
+
+    ids: dict[tuple[str, str], str] = {}
+    labels: dict[str, Label] = {}
+    new: list[tuple[str, Label | ComparatorRequest]] = []
+    for label in declaration.labels:
+        if isinstance(label, str):
+            record = yield from ProtocolCalls.label(None, label)
+            ids["labels", label], labels[label] = record.label_id, record.label
+        else:
+            labels[label.name] = label
+            new.append(("labels", label))
+    for comparator in declaration.all_comparators:
+        if not isinstance(comparator, str):
+            new.append(("comparators", comparator))
+        elif id_of("comparators", comparator):
+            yield from ProtocolCalls.comparator(None, comparator)
+        elif rows := (yield from matches("comparators", comparator)):
+            ids["comparators", comparator] = only("comparators", comparator, rows)
+        else:
+            new.append(("comparators", ComparatorRequest(name=comparator)))
+
+    unpinned = {("datasets", declaration.dataset or ""): "dst_" + "0" * 32}
+    check_terms(as_model(declaration.terms(unpinned), ProtocolTerms), labels)
+
+    for kind, part in new:
+        answer = yield Request("POST", f"/v1/{kind}", json=part.document())
+        ids[kind, name_of(part)] = answer.json()[f"{kind[:-1]}_id"]
+    return ids

@@ -1,0 +1,158 @@
+"""Models, and the sealed scores of models and comparators."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Unpack
+
+from troth.client.calls import Steps, call
+from troth.client.datasets import DatasetCalls, Reading
+from troth.client.label_names import bind_labels, labels_by_id
+from troth.client.names import Ref, id_of, matches, name_and_version, only, resolve
+from troth.client.steps import get, listed, post, segment
+from troth.client.uploads import Table, upload
+from troth_contracts.columns import Split
+from troth_contracts.declarations import ComparatorRecord
+from troth_contracts.errors import InvalidArgument, NotFound
+from troth_contracts.supplies import ModelRecord, ScoresRecord
+
+Binding = str | Mapping[str, str]
+"""A column of scores or predicted classes, or a map of class to probability column."""
+
+
+class ScorerCalls:
+    @call
+    def add_model(
+        self,
+        name: str,
+        dataset: Ref | None = None,
+        *,
+        version: str | None = None,
+        configuration: Any = None,
+        artifact_digest: str | None = None,
+        inputs: Literal["opaque"] | None = None,
+        observation_time: bool = False,
+        trained_on: Literal["dataset", "external"] = "dataset",
+        baseline_unavailable: str | None = None,
+    ) -> Steps[ModelRecord]:
+        """Register a model against the dataset that will judge it (by default the only one)."""
+        return (
+            yield from post(
+                ModelRecord,
+                "/v1/models",
+                name=name,
+                dataset_id=(yield from resolve("datasets", dataset)),
+                version=version,
+                configuration=configuration,
+                artifact_digest=artifact_digest,
+                inputs=inputs,
+                observation_time=observation_time,
+                trained_on=trained_on,
+                baseline_unavailable=baseline_unavailable,
+            )
+        )
+
+    @call
+    def find_or_add_model(self, name: str, dataset: Ref | None = None) -> Steps[ModelRecord]:
+        """The model of that id or `NAME[@VERSION]`, registered first if the dataset has none."""
+        if id_of("models", name):
+            return (yield from ScorerCalls.model(self, name))
+        dataset_id = None if dataset is None else (yield from resolve("datasets", dataset))
+        if rows := (yield from matches("models", name, dataset_id=dataset_id)):
+            return (yield from ScorerCalls.model(self, only("models", name, rows)))
+        name, version = name_and_version(name)
+        return (yield from ScorerCalls.add_model(self, name, dataset_id, version=version))
+
+    @call
+    def model(self, model: Ref | None = None, *, dataset: Ref | None = None) -> Steps[ModelRecord]:
+        """`dataset` tells apart models of one name."""
+        dataset_id = dataset and (yield from resolve("datasets", dataset))
+        model_id = yield from resolve("models", model, dataset_id=dataset_id or None)
+        return (yield from get(ModelRecord, f"/v1/models/{model_id}"))
+
+    @call
+    def models(self, *, limit: int | None = None, **filters: str) -> Steps[list[ModelRecord]]:
+        return listed(ModelRecord, "/v1/models", limit, **filters)
+
+    @call
+    def add_scores(
+        self,
+        table: Table,
+        scorer: Ref,
+        *,
+        column: Binding | None = None,
+        labels: Mapping[str, Binding] | None = None,
+        entity: str | None = None,
+        target: str | None = None,
+        as_of: str | None = None,
+        dataset: Ref | None = None,
+        run: str | None = None,
+        split: Split = "test",
+        partial: bool = False,
+        protocol: Ref | None = None,
+        **reading: Unpack[Reading],
+    ) -> Steps[ScoresRecord]:
+        """Seal a model's or a comparator's scores. The first set for a split and run is final.
+
+        Give `column` where the dataset has one label, and otherwise `labels`, by label. `dataset`
+        is by default the model's own, or else the only one, and the key columns are named as its
+        are. With `protocol`, the scores are checked against it before they are sealed.
+        """
+        if (column is None) == (not labels):
+            raise InvalidArgument("score_column_required", "Give either `column` or `labels`.")
+        dataset_id = None if dataset is None else (yield from resolve("datasets", dataset))
+        scorer_id = yield from _scorer_id(scorer, dataset_id)
+        if not dataset_id and scorer_id.startswith("mdl_"):
+            dataset_id = (yield from ScorerCalls.model(self, scorer_id)).dataset_id
+        judged = yield from DatasetCalls.dataset(self, dataset_id)
+        if column is not None and len(judged.labels) == 1:
+            bound = {judged.labels[0]: column}
+        else:
+            known = yield from labels_by_id(judged.labels)
+            if not labels:
+                names = ", ".join(sorted(label.name for label in known.values()))
+                raise InvalidArgument(
+                    "label_required",
+                    f"{judged.name} has the labels {names}. Say which column scores which label.",
+                )
+            bound = yield from bind_labels(labels, known)
+        if not (entity or target):
+            # A dataset that was built from events hands out only opaque target ids.
+            keys = judged.columns
+            entity, target = (keys.entity, keys.target) if keys else (None, "target")
+        protocol_id = None if protocol is None else (yield from resolve("protocols", protocol))
+        return (
+            yield from post(
+                ScoresRecord,
+                "/v1/scores",
+                scorer_id=scorer_id,
+                dataset_id=judged.dataset_id,
+                file_id=(yield from upload(table)),
+                columns={"entity": entity, "target": target, "as_of": as_of, "labels": bound},
+                run=run,
+                split=split,
+                partial=partial,
+                protocol_id=protocol_id,
+                **reading,
+            )
+        )
+
+    @call
+    def score_set(self, scores_id: str) -> Steps[ScoresRecord]:
+        return get(ScoresRecord, f"/v1/scores/{segment(scores_id)}")
+
+    @call
+    def scores(self, *, limit: int | None = None, **filters: str) -> Steps[list[ScoresRecord]]:
+        return listed(ScoresRecord, "/v1/scores", limit, **filters)
+
+
+def _scorer_id(scorer: Ref, dataset_id: str | None) -> Steps[str]:
+    if known := id_of("comparators" if isinstance(scorer, ComparatorRecord) else "models", scorer):
+        return known
+    name = str(scorer)
+    rows = yield from matches("models", name, dataset_id=dataset_id)
+    rows += yield from matches("comparators", name)
+    if not rows:
+        raise NotFound(
+            "scorer_unknown",
+            f"No model or comparator is called {name!r}. Add the model, or declare the comparator.",
+        )
+    return only("scorers", name, rows)

@@ -1,0 +1,199 @@
+"""Follow the ledger's events over NATS, in order, from a position that the subscriber keeps.
+
+The server keeps nothing that matters: a consumer is thrown away at the first doubt, and another
+starts from the last event handled. So a rebuilt stream is no different from a dropped connection.
+"""
+
+import asyncio
+import logging
+import re
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, suppress
+from datetime import datetime
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import nats
+import nats.errors
+from anyio.from_thread import start_blocking_portal
+from nats.aio.client import Client
+from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
+
+from troth.client.connection import find_nats_url
+from troth.saving import save
+from troth_contracts.errors import DataLoss, InvalidArgument, Unavailable
+from troth_contracts.ledger import Entry, parse_entry
+from troth_contracts.topology import STREAM
+
+log = logging.getLogger(__name__)
+
+VERDICTS = "troth.events.verdict.issued.>"
+
+_BATCH = 256
+_QUIET_SECONDS = 2.0
+_SUBJECT = re.compile(r"troth\.events(\.([\w-]+|\*))*\.([\w-]+|\*|>)", re.ASCII)
+
+
+class _Bookmark(msgspec.Struct, frozen=True):
+    subject: str
+    position: int
+    hash: str | None = None
+    time: datetime | None = None
+    schema_version: Literal[1] = 1
+
+
+def subscribe(
+    subject: str = VERDICTS,
+    *,
+    after: int = 0,
+    bookmark: str | PathLike[str] | None = None,
+    url: str | None = None,
+) -> "Subscription":
+    """Every event on `subject` after the position `after`, for `for` or `async for`.
+
+    With a `bookmark` file, each event is noted there when the loop asks for the next one, and a
+    later subscription starts behind it. An event whose handling was cut short comes again.
+    `url` is by default TROTH_NATS_URL, or else that of the stack that `troth up` started.
+    """
+    if not _SUBJECT.fullmatch(subject):
+        raise InvalidArgument("invalid_subject", f"Give a subject such as {VERDICTS}")
+    path = None if bookmark is None else Path(bookmark)
+    return Subscription(find_nats_url(url), _starting_point(subject, after, path), path)
+
+
+class Subscription:
+    def __init__(self, url: str, start: _Bookmark, path: Path | None) -> None:
+        self._url, self._last, self._path = url, start, path
+
+    @property
+    def position(self) -> int:
+        """Of the last event that was handled."""
+        return self._last.position
+
+    def __iter__(self) -> Iterator[Entry]:
+        # The loop has its own thread, so it answers the server's pings during slow handling.
+        with start_blocking_portal() as portal:
+            events = self.__aiter__()
+            try:
+                while True:
+                    waiting = portal.start_task_soon(events.__anext__)
+                    yield waiting.result()
+            finally:
+                if not waiting.cancel():
+                    portal.call(events.aclose)
+
+    async def __aiter__(self) -> AsyncGenerator[Entry, None]:
+        connection = await _connect(self._url)
+        try:
+            while True:
+                try:
+                    async with aclosing(self._unbroken_run(connection)) as events:
+                        async for event in events:
+                            yield event
+                            self._handled(event)
+                except (nats.errors.Error, TimeoutError) as error:
+                    if connection.is_closed:
+                        raise _unreachable(error) from error
+                    log.warning("waiting for the event stream: %r", error)
+                    await asyncio.sleep(0.5)
+        finally:
+            await connection.close()
+
+    async def _unbroken_run(self, connection: Client) -> AsyncGenerator[Entry, None]:
+        """Ends as soon as the consumer has sent anything that did not arrive."""
+        # It starts at the last event handled, not behind it, to see that this is the same ledger.
+        config = ConsumerConfig(
+            deliver_policy=DeliverPolicy.BY_START_SEQUENCE,
+            opt_start_seq=max(self.position, 1),
+            ack_policy=AckPolicy.NONE,
+            inactive_threshold=60,
+            mem_storage=True,
+            num_replicas=1,
+        )
+        jetstream = connection.jetstream(timeout=_QUIET_SECONDS)
+        consumer = await jetstream.pull_subscribe(self._last.subject, stream=STREAM, config=config)
+        received, waiting, recognised = 0, 0, self._last.hash is None
+        try:
+            while True:
+                try:
+                    # A batch that cannot be filled would wait out the timeout.
+                    messages = await consumer.fetch(max(1, min(waiting, _BATCH)), _QUIET_SECONDS)
+                except TimeoutError:
+                    if (info := await consumer.consumer_info()).delivered is None or (
+                        info.delivered.consumer_seq != received
+                    ):
+                        return
+                    continue
+                for message in messages:
+                    received, waiting = received + 1, message.metadata.num_pending
+                    if message.metadata.sequence.consumer != received:
+                        return
+                    event = parse_entry(message.data)
+                    recognised = recognised or self._recognises(event)
+                    if event.position > self.position:
+                        yield event
+        finally:
+            with suppress(nats.errors.Error):
+                await consumer.unsubscribe()
+
+    def _recognises(self, event: Entry) -> bool:
+        """False for an earlier event, as a stream sends while it is being rebuilt."""
+        last = self._last
+        if event.hash == last.hash:
+            return True
+        if event.position < last.position and last.time and event.time < last.time:
+            return False
+        raise DataLoss(
+            "another_ledger",
+            f"The stream does not hold the event that was last handled, at {last.position}, so "
+            "this is another ledger, or one restored from an older backup. Check the URL. To "
+            "follow it all the same, remove the bookmark and subscribe again.",
+        )
+
+    def _handled(self, event: Entry) -> None:
+        self._last = _Bookmark(self._last.subject, event.position, event.hash, event.time)
+        if self._path:
+            save(self._path, msgspec.json.encode(self._last))
+
+
+def _starting_point(subject: str, after: int, path: Path | None) -> _Bookmark:
+    if path is None or not path.exists():
+        return _Bookmark(subject, after)
+    try:
+        kept = msgspec.json.decode(path.read_bytes(), type=_Bookmark)
+    except msgspec.DecodeError as error:
+        raise InvalidArgument(
+            "bookmark_unreadable", f"{path} is not a bookmark ({error}). Name another file."
+        ) from None
+    if kept.subject != subject:
+        raise InvalidArgument(
+            "bookmark_of_another_subject",
+            f"{path} follows {kept.subject}. Give this subscription a file of its own.",
+        )
+    return kept
+
+
+async def _connect(url: str) -> Client:
+    """A wrong address or password is an error at once. A later outage is waited out."""
+    causes: list[Exception] = []
+
+    async def note(error: Exception) -> None:
+        causes[:] = [error]
+        log.info("NATS: %r", error)
+
+    try:
+        connection = await nats.connect(
+            url.split(","), error_cb=note, max_reconnect_attempts=2, reconnect_time_wait=0.25
+        )
+    except (nats.errors.Error, OSError) as error:
+        raise _unreachable(causes[0] if causes else error) from None
+    connection.options["max_reconnect_attempts"] = -1
+    return connection
+
+
+def _unreachable(cause: Exception) -> Unavailable:
+    return Unavailable(
+        "stream_unreachable", f"NATS is out of reach ({cause}). Check its URL and credentials."
+    )
