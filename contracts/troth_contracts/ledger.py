@@ -33,7 +33,7 @@ class Draft(msgspec.Struct, frozen=True, kw_only=True):
     """The id that it is about."""
     aggregate: str
     idempotency_key: str
-    """A service that repeats a key gets the first result, for ever, whatever else the draft says."""
+    """A service that repeats a key gets the first result, for ever, whatever else it says."""
     actor: str
     data: dict[str, Any]
     traceparent: str | None = None

@@ -30,7 +30,7 @@ def _fold(hashes: Sequence[bytes]) -> bytes:
 
 @dataclass(slots=True)
 class Frontier:
-    """A tree's right edge: one hash for each set bit of its size, which is all that growth needs."""
+    """A tree's right edge: one hash for each set bit of its size, and all that growth needs."""
 
     size: int = 0
     hashes: list[bytes] = field(default_factory=list)

@@ -13,6 +13,7 @@ from troth_contracts.ledger import MAX_DRAFTS, Appended, Draft, LedgerPage, pars
 from troth_contracts.topology import READ_SUBJECT, append_subject
 from troth_ledger.canonical import canonical
 from troth_ledger.wire import MAX_READ, AppendRequest, ReadRequest, Reply, SentDraft
+from troth_runtime.telemetry import metrics
 
 _FIRST_WAIT_SECONDS = 1.0
 """Each unanswered try waits twice as long as the last, so retries do not add to an overload."""
@@ -25,6 +26,7 @@ class LedgerClient:
     def __init__(self, nats: Client, service: str, *, patience: float = 10.0) -> None:
         self._nats = nats
         self._append_subject = append_subject(service)
+        self._append_seconds = metrics.APPEND_SECONDS.labels(service)
         self._patience = patience
 
     async def append(
@@ -50,7 +52,8 @@ class LedgerClient:
                 f"One write may hold {MAX_DRAFTS} events and {self._nats.max_payload} bytes. "
                 "Split it, or keep large values in a file and give their digest.",
             )
-        reply, _ = await self._ask(self._append_subject, request)
+        with self._append_seconds.time():
+            reply, _ = await self._ask(self._append_subject, request)
         return reply.appended
 
     async def read(self, after: int, limit: int = 1000) -> LedgerPage:

@@ -12,7 +12,8 @@ RESTARTED = "troth.ledger.restarted.v1"
 async def current_epoch(connection: Connection) -> str:
     """The id of the latest restart, or "" where there has been none."""
     query = """
-        SELECT id FROM entries WHERE type BETWEEN $1 AND $1 ORDER BY type DESC, position DESC LIMIT 1
+        SELECT id FROM entries WHERE type BETWEEN $1 AND $1
+        ORDER BY type DESC, position DESC LIMIT 1
     """
     return await connection.fetchval(query, RESTARTED) or ""
 

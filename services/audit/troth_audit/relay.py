@@ -22,20 +22,22 @@ class Relay:
         self._guard = guard
         self._wake = asyncio.Event()
         self._fresh: list[Row] = []
-        self._published = 0
+        self.head = 0
+        self.published = 0
         self.delivering = False
 
     def committed(self, rows: list[Row]) -> None:
         """The writer's latest rows spare a query. The table has whatever is not kept here."""
         follows = self._fresh and self._fresh[-1].position + 1 == rows[0].position
         self._fresh = self._fresh + rows if follows and len(self._fresh) < PAGE_ENTRIES else rows
+        self.head = rows[-1].position
         self._wake.set()
 
     async def sweep(self) -> None:
         """Mend the stream, then relay new commits as they come until the next sweep is due."""
         try:
             await self._guard.require()
-            self._published = await self._stream.ensure()
+            self.published = await self._stream.ensure()
             self.delivering = True
             await self._from_table()
             await self._follow()
@@ -54,30 +56,26 @@ class Relay:
 
     async def flush(self) -> None:
         self._wake.clear()
-        fresh, self._fresh = [row for row in self._fresh if row.position > self._published], []
+        fresh, self._fresh = [row for row in self._fresh if row.position > self.published], []
         if not fresh:
             return
-        if await self._stream.publish(fresh[0].position - 1, [row.body for row in fresh]):
-            self._published = fresh[-1].position
+        if await self._stream.publish([row.body for row in fresh]):
+            self.published = fresh[-1].position
         else:
-            self._published = await self._stream.last_position()
+            self.published = await self._stream.last_position()
             await self._from_table()
 
     async def _from_table(self) -> None:
         refusals = 0
-        while True:
-            head, _, bodies = await read_page(self._database, self._published)
+        while refusals < _REFUSALS:
+            after = self.published
+            self.head, _, bodies = await read_page(self._database, after)
             await self._guard.require()
             if not bodies:
                 return
-            if await self._stream.publish(self._published, bodies):
-                self._published += len(bodies)
-                if self._published == head:
-                    return
-                continue
-            offered_after, self._published = self._published, await self._stream.last_position()
-            refusals = refusals + 1 if self._published == offered_after else 0
-            if refusals == _REFUSALS:
-                raise Unavailable(
-                    "stream_refuses", "The stream takes no more messages. Check NATS's storage."
-                )
+            taken = await self._stream.publish(bodies)
+            self.published = after + len(bodies) if taken else await self._stream.last_position()
+            if self.published >= self.head:
+                return
+            refusals = refusals + 1 if self.published == after else 0
+        raise Unavailable("stream_refuses", "The stream takes no more. Check NATS's storage.")

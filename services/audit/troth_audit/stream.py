@@ -17,12 +17,12 @@ _WAIT_SECONDS = 2.0
 
 
 class _Addressed(msgspec.Struct, gc=False):
+    sequence: str
     topic: str
     traceparent: str | None = None
 
 
 class _PublishAck(msgspec.Struct):
-    seq: int = 0
     error: dict[str, object] | None = None
 
 
@@ -74,20 +74,19 @@ class Stream:
         with _reaching_nats(), suppress(NotFoundError):
             await self._manager.delete_stream(STREAM)
 
-    async def publish(self, after: int, bodies: Sequence[bytes]) -> bool:
-        """Offer the entries that follow `after`. False if the stream was not where we thought.
+    async def publish(self, bodies: Sequence[bytes]) -> bool:
+        """Offer a run of entries. False if the stream was not just before the last of them.
 
         The server takes a message only directly after its predecessor, so any number of replicas
         may offer the same entries, and the last one's acknowledgement covers all before it.
         """
         with _reaching_nats():
-            for position, body in enumerate(bodies[:-1], after + 1):
-                topic, headers = _envelope(position, body)
+            for body in bodies[:-1]:
+                topic, headers = _envelope(body)
                 await self._nats.publish(topic, body, headers=headers)
-            topic, headers = _envelope(after + len(bodies), bodies[-1])
+            topic, headers = _envelope(bodies[-1])
             reply = await self._nats.request(topic, bodies[-1], _WAIT_SECONDS, headers=headers)
-        ack = msgspec.json.decode(reply.data, type=_PublishAck)
-        return ack.error is None and ack.seq == after + len(bodies)
+        return msgspec.json.decode(reply.data, type=_PublishAck).error is None
 
     def _config(self) -> StreamConfig:
         return StreamConfig(
@@ -101,9 +100,10 @@ class Stream:
         )
 
 
-def _envelope(position: int, body: bytes) -> tuple[str, dict[str, str]]:
+def _envelope(body: bytes) -> tuple[str, dict[str, str]]:
     addressed = _address(body)
-    headers = {"Content-Type": _CONTENT_TYPE, "Nats-Expected-Last-Sequence": str(position - 1)}
+    predecessor = str(int(addressed.sequence) - 1)
+    headers = {"Content-Type": _CONTENT_TYPE, "Nats-Expected-Last-Sequence": predecessor}
     if addressed.traceparent:
         headers["traceparent"] = addressed.traceparent
     return addressed.topic, headers

@@ -22,6 +22,7 @@ from troth_runtime import bus
 from troth_runtime.blobs import Blobs
 from troth_runtime.service import Service
 from troth_runtime.settings import Settings
+from troth_runtime.telemetry import metrics
 
 _READERS = 2
 _WITNESS_SECONDS = 1.0
@@ -46,6 +47,9 @@ async def start(settings: Settings) -> AsyncIterator[Audit]:
         guard = Guard(ledger, stream, kept)
         notary = Notary(ledger, guard, kept, settings.signing_key_file)
         relay = Relay(ledger, stream, guard)
+
+        metrics.LEDGER_HEAD.labels("audit").set_function(lambda: relay.head)
+        metrics.RELAY_POSITION.labels("audit").set_function(lambda: relay.published)
 
         def committed(rows: list[Row]) -> None:
             relay.committed(rows)
