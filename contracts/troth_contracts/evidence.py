@@ -21,7 +21,8 @@ NotEvaluated = Literal[
 
 
 class Support(Contract):
-    """What one label's numbers rest on. `units` counts entities, and the rest count targets."""
+    """What one label's numbers rest on. `units` counts entities, or anchors under serial dependence.
+    The rest count targets."""
 
     label: str
     targets: int
@@ -55,10 +56,12 @@ class Comparison(Contract):
     difference: float | None = None
     improvement: float | None = None
     ci: Interval | None = None
+    standard_error: float | None = None
     p_value: float | None = None
     units: int
     unanswered: int = 0
     reason: NotEvaluated | None = None
+    detail: str | None = None
 
 
 class SliceEvidence(Contract):

@@ -81,6 +81,7 @@ class Criterion(Contract):
     arm: str
     result: Result
     reason: NotEvaluated | None = None
+    detail: str | None = None
     model: float | None = None
     reference: float | None = None
     difference: float | None = None

@@ -39,11 +39,11 @@ def _method_of(scene: Scene) -> Method:
 
 
 class Answering:
-    """The seed depends on the label alone, so no scorer's numbers depend on who else is here."""
+    """The draws depend on the seed and the units alone: not on names, or on who else is here."""
 
     def __init__(self, scene: Scene, seed: int, **settings: Any) -> None:
         self.scene = scene
-        self._seed = named_seed(seed, scene.label.name, "bootstrap")
+        self._seed = named_seed(seed, "units", "bootstrap")
         self._method = replace(_method_of(scene), **settings)
         self._metrics = metrics_of(scene.terms, scene.label)
         self._analysis: Analysis | None = None
@@ -79,7 +79,9 @@ class Answering:
             "reference": found.reference,
             "difference": found.difference,
             "improvement": found.improvement,
-            "p_value": None if found.reason else found.p_value,
+            "standard_error": found.standard_error,
+            "p_value": found.p_value,
+            "detail": found.detail,
             "units": found.units,
         }
         return row.model_copy(update={**numbers, "ci": found.interval(alpha)})

@@ -14,7 +14,7 @@ from troth_ledger.canonical import fingerprint
 
 
 def recompute(report: Report, targets: pl.DataFrame, scorers: Scorers) -> list[str]:
-    """Standing and readiness are taken as given: they follow from the ledger and the train split."""
+    """Standing and readiness are taken as given: they rest on the ledger and the train split."""
     verdict, basis = report.verdict, report.evaluation_basis
     measurement = measure(
         report.terms,

@@ -1,14 +1,13 @@
 """The two rules that decide a criterion: an interval's lower bound, and the worst pinned run."""
 
 from fractions import Fraction
-from statistics import NormalDist
 from typing import Any
 
 from troth_contracts.evidence import Comparison, RunValues
 from troth_contracts.protocol import ProtocolTerms
 from troth_contracts.report import Criterion
 from troth_judging.criteria import Labels, Question, as_written, direction, rule_of
-from troth_stats.power import units_needed
+from troth_judging.sizing import Spread
 
 
 def interval_rule(terms: ProtocolTerms, comparison: Comparison) -> Criterion:
@@ -17,7 +16,7 @@ def interval_rule(terms: ProtocolTerms, comparison: Comparison) -> Criterion:
     fields = {**_numbers(comparison), "margin": margin}
     if comparison.reason or comparison.ci is None or comparison.ci[0] >= comparison.ci[1]:
         reason = comparison.reason or "degenerate_interval"
-        return Criterion(**fields, result="not_evaluated", reason=reason)
+        return Criterion(**fields, result="not_evaluated", reason=reason, detail=comparison.detail)
     lower, upper = comparison.ci
     if lower > margin:
         return Criterion(**fields, result="pass")
@@ -60,20 +59,13 @@ def runs_rule(terms: ProtocolTerms, labels: Labels, values: RunValues) -> Criter
 
 
 def _numbers(comparison: Comparison) -> dict[str, Any]:
-    return {name: value for name, value in comparison if name not in ("candidate", "reason")}
+    kept = {"label", "metric", "arm", "slice", "model", "reference", "difference", "improvement"}
+    kept |= {"ci", "p_value", "units", "unanswered"}
+    return {name: value for name, value in comparison if name in kept}
 
 
 def _units_to_settle(comparison: Comparison, margin: float, alpha: float) -> int | None:
-    """Units for an 80% chance that the interval clears the margin, on the side it now leans to.
-
-    The spread is read from the bound that has to move, so that the guards count too.
-    """
-    if comparison.improvement is None or comparison.ci is None:
-        return None
-    gap = comparison.improvement - margin
-    reach = abs(comparison.improvement - comparison.ci[0 if gap > 0 else 1])
-    spread = reach / NormalDist().inv_cdf(1 - alpha / 2)
-    # A gap lost in rounding would ask for more units than JSON can count.
-    if abs(gap) < spread * 1e-3:
-        return None
-    return units_needed(comparison.units, spread, abs(gap), alpha)
+    """Units for an 80% chance that the interval clears the margin, on the side it now leans to."""
+    gap = (comparison.improvement or 0) - margin
+    spread = Spread.seen_in(comparison, alpha, upper=gap < 0)
+    return spread.units_for(abs(gap), alpha) if spread else None

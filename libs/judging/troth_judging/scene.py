@@ -117,7 +117,9 @@ class Scene:
         if self.label.classes:
             by_class = tuple(np.bincount(truth, minlength=len(self.label.classes)).tolist())
         units = len(truth)
-        if entities is not None and units:
+        if self.sample.periods is not None:
+            units = int(np.count_nonzero(np.bincount(self.sample.periods)))
+        elif entities is not None and units:
             units = int(np.count_nonzero(entities[1:] != entities[:-1])) + 1
         return Support(
             label=self.label_id,

@@ -156,10 +156,9 @@ def _gaps(terms: ProtocolTerms, labels: Labels, aligned: Aligned, scorer: str) -
         pinned = {
             pair.model if scorer == MODEL else pair.reference for pair in terms.method.runs or ()
         }
-        yield (
-            f"The sealed runs of {scorer} are {', '.join(sorted(run or '(unnamed)' for run in frames))}, "
-            f"and the protocol pins {', '.join(sorted(pinned)) or 'a single run'}."
-        )
+        sealed_runs = ", ".join(sorted(run or "(unnamed)" for run in frames))
+        wanted = ", ".join(sorted(pinned)) or "a single run"
+        yield f"The sealed runs of {scorer} are {sealed_runs}, and the protocol pins {wanted}."
     elif scorer != MODEL or terms.method.unanswered is None:
         for label_id in terms.labels:
             asked = np.flatnonzero(~aligned.censored(label_id))

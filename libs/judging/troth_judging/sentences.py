@@ -2,9 +2,10 @@
 
 from collections import Counter
 
-from troth_contracts.evidence import Interval
+from troth_contracts.evidence import Comparison, Interval
+from troth_contracts.metrics import METRICS
 from troth_contracts.protocol import MODEL
-from troth_contracts.report import Criterion, Report
+from troth_contracts.report import Criterion, FamilyMember, Report
 
 _NOT_CONFIRMATORY = {
     "reused_holdout": "The outcomes of these test targets were looked at before, so the model may "
@@ -43,6 +44,11 @@ _NOT_EVALUATED = {
 
 def why_not_confirmatory(reason: str) -> str:
     return _NOT_CONFIRMATORY[reason]
+
+
+def why_not_evaluated(criterion: Criterion) -> str:
+    why = _NOT_EVALUATED[criterion.reason] if criterion.reason else ""
+    return criterion.detail or f"{why[:1].upper()}{why[1:]}."
 
 
 def exit_code(report: Report) -> int:
@@ -113,7 +119,7 @@ def caveats(report: Report) -> list[str]:
     return said
 
 
-def subject(report: Report, criterion: Criterion) -> str:
+def subject(report: Report, criterion: Criterion | Comparison | FamilyMember) -> str:
     """The metric, with its label and slice where there could be doubt."""
     label = f" of {report.labels[criterion.label].name}" if len(report.labels) > 1 else ""
     part = f" on the slice {criterion.slice}" if criterion.slice else ""
@@ -124,7 +130,7 @@ def criterion_sentence(report: Report, criterion: Criterion) -> str:
     c, model, arm = criterion, name_of(report, MODEL), name_of(report, criterion.arm)
     opening = f"{subject(report, c)} against {arm}"
     if c.reason:
-        return f"{opening} was not evaluated ({c.reason}): {_NOT_EVALUATED[c.reason]}."
+        return f"{opening} was not evaluated ({c.reason}). {why_not_evaluated(c)}"
     if c.rule:
         which, must = ("best", "beat") if c.rule == "beat" else ("worst", "hold")
         ours = "flags nothing" if c.model is None else f"scores {number(c.model)}"
@@ -156,8 +162,9 @@ def shortfall_sentence(c: Criterion) -> str:
     if c.units_needed is None:
         return "There is too little data to tell, and the estimate sits on the margin."
     ahead = c.improvement is not None and c.improvement > c.margin
+    longer = ", with a list longer in proportion," if METRICS[c.metric].is_list else ""
     return (
         f"There is too little data to tell: if the difference stays as it is, about "
-        f"{c.units_needed:,} units in place of {c.units:,} would show that it "
+        f"{c.units_needed:,} units in place of {c.units:,}{longer} would show that it "
         f"{'passes' if ahead else 'falls short'}."
     )

@@ -108,7 +108,9 @@ def _recompute(measurement: Measurement, basis: Basis) -> Recompute:
         protocol_fingerprint=basis.protocol_fingerprint,
         dataset_fingerprint=basis.dataset_fingerprint,
         scores_fingerprints=basis.scores_fingerprints,
-        calls=(
+        calls=(f"Repeat the command or call on the same data, with seed {measurement.seed}.",)
+        if basis.dataset_id is None
+        else (
             "troth_judging.measuring.measure(report.terms, report.labels, targets, scorers, "
             f"seed={measurement.seed}, split={basis.split!r}, safeguards=report.safeguards)",
             "troth_judging.recomputing.recompute(report, targets, scorers)",

@@ -34,11 +34,8 @@ def check_winnable(
         Basis(protocol_fingerprint=fingerprint(terms.document()), names={MODEL: "a perfect model"}),
     )
     if lost := [c for c in report.verdict.criteria if c.result != "pass"]:
-        raise FailedPrecondition(
-            "unwinnable",
-            f"Even a perfect model cannot pass this protocol. {criterion_sentence(report, lost[0])} "
-            f"{_remedy(lost[0])}".strip(),
-        )
+        why = f"{criterion_sentence(report, lost[0])} {_remedy(lost[0])}".strip()
+        raise FailedPrecondition("unwinnable", f"Even a perfect model cannot pass. {why}")
 
 
 def _remedy(criterion: Criterion) -> str:

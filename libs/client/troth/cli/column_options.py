@@ -1,0 +1,60 @@
+"""The options that bind one file's columns, which `compare` and `plan` share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from troth.cli.output import progress
+
+if TYPE_CHECKING:
+    from troth_contracts.report import Report
+
+
+def option(help: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=help, metavar=metavar, show_default=False)
+
+
+Truth = Annotated[
+    str | None, option("The outcomes. Omit to compare the scorers' own values.", "COL")
+]
+Positive = Annotated[list[str] | None, option("The class that a high score stands for.", "CLASS")]
+Negative = Annotated[
+    list[str] | None, option("Each negative class, if there are several.", "CLASS")
+]
+Entity = Annotated[str | None, option("Rows with one key are resampled together.", "COL")]
+Metrics = Annotated[
+    list[str] | None, option("Repeatable. Default: auc, macro_f1, r2 or mean.", "NAME")
+]
+Task = Annotated[str | None, option("binary, multiclass, regression or measure.")]
+Objective = Annotated[str | None, option("With no --truth: maximize or minimize.")]
+Method = Annotated[str, typer.Option(help="bootstrap, delong, mcnemar or paired_t.")]
+Threshold = Annotated[float | None, option("A score at or above it is a yes. Default: 0.5.")]
+ListSize = Annotated[int | None, option("k for precision@list and recall@list.")]
+AlertBudget = Annotated[int | None, option("k for alert_precision@budget.")]
+Decimal = Annotated[str | None, option("The file's decimal mark, if it is unclear.")]
+Delimiter = Annotated[str | None, option("The file's separator, if it is unclear.")]
+Encoding = Annotated[str | None, option("The file's text encoding, if it is unclear.")]
+Sheet = Annotated[str | None, option("The sheet of a workbook.")]
+
+
+def compare_file(file: Path, options: dict[str, Any]) -> "Report":
+    """`options` are a command's own, by name. Those that say nothing of a comparison are ignored."""
+    with progress("Comparing"):
+        from troth.comparing_table import Columns, Settings, compare_table
+        from troth.given import as_model
+        from troth_contracts.columns import ReadOptions
+        from troth_tables.reader import read_table
+
+        def among(fields: Any) -> dict[str, Any]:
+            return {name: options[name] for name in fields if options.get(name) not in (None, ())}
+
+        metrics = [name.strip() for given in options["metric"] or () for name in given.split(",")]
+        settings = as_model(among(Settings.model_fields) | {"metrics": metrics or None}, Settings)
+        columns = Columns(
+            **among(("truth", "model", "entity", "time")),
+            references={name: name for name in options["against"]},
+            slices={name: name for name in options.get("slices") or ()},
+        )
+        table = read_table(file, options=as_model(among(ReadOptions.model_fields), ReadOptions))
+        return compare_table(table, columns, settings, options["model"])

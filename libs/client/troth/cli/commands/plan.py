@@ -1,0 +1,98 @@
+"""`troth plan`: how many units a protocol needs."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from troth.cli import column_options as shared
+from troth.cli.column_options import compare_file, option
+from troth.cli.options import Json
+from troth.cli.output import show, table
+
+if TYPE_CHECKING:
+    from troth.planning import Plan
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(plan)
+
+
+def plan(
+    context: typer.Context,
+    pilot: Annotated[
+        Path | None, typer.Argument(help="A file like the test data to come, with scores.")
+    ] = None,
+    effect: Annotated[float | None, option("The true improvement. Default: the pilot's.")] = None,
+    margin: Annotated[float | None, option("The improvement to clear. Default: 0.")] = None,
+    power: Annotated[float, typer.Option(help="The wanted chance of a pass.")] = 0.8,
+    alpha: float = 0.05,
+    looks: int = 1,
+    metric: shared.Metrics = None,
+    reference_auc: Annotated[float | None, option("No pilot, auc: the reference's.")] = None,
+    positive_share: Annotated[float | None, option("No pilot, auc: of the units.")] = None,
+    correlation: Annotated[
+        float | None, option("No pilot, auc: between the two estimates. 0 is cautious.")
+    ] = None,
+    discordant_share: Annotated[
+        float | None, option("No pilot, accuracy: the share on which only one is right.")
+    ] = None,
+    sd: Annotated[float | None, option("No pilot, mean: of a unit's difference.")] = None,
+    model: Annotated[str | None, option("The model's scores in the pilot.", "COL")] = None,
+    against: Annotated[list[str] | None, option("A reference's scores.", "COL")] = None,
+    truth: shared.Truth = None,
+    positive: shared.Positive = None,
+    negative: shared.Negative = None,
+    entity: shared.Entity = None,
+    task: shared.Task = None,
+    objective: shared.Objective = None,
+    method: shared.Method = "bootstrap",
+    threshold: shared.Threshold = None,
+    list_size: shared.ListSize = None,
+    alert_budget: shared.AlertBudget = None,
+    decimal: shared.Decimal = None,
+    delimiter: shared.Delimiter = None,
+    encoding: shared.Encoding = None,
+    sheet: shared.Sheet = None,
+    as_json: Json = False,
+) -> None:
+    """Estimate how many units a protocol needs, from a pilot file or from assumptions.
+
+    \b
+    troth plan pilot.csv --truth churned --model new --against old --effect 0.02
+    troth plan --effect 0.02 --reference-auc 0.8 --positive-share 0.1 --correlation 0.7
+    troth plan --effect 0.05 --discordant-share 0.2
+    """
+    from troth import planning
+
+    if bool(pilot) != bool(model) or bool(pilot) != bool(against):
+        raise typer.BadParameter("a pilot file, --model and --against go together")
+    if metric and len(metric) > 1 and (effect is not None or margin is not None):
+        raise typer.BadParameter("an effect is in one metric's units", param_hint="--metric")
+    aim = {name: context.params[name] for name in planning.Aim.model_fields}
+    aim["metric"] = metric[0] if metric and not pilot else None
+    found = planning.plan(compare_file(pilot, context.params) if pilot else None, **aim)
+    show(found, _text(found), as_json=as_json)
+
+
+def _text(found: "Plan") -> str:
+    rows = [
+        (
+            need.metric,
+            need.arm,
+            f"{need.effect:.3g}",
+            f"{need.margin:.3g}",
+            f"{need.units:,}" + ("" if need.limited_by == "power" else " (the minimum support)"),
+            ", ".join(f"{power:.0%} at {units:,}" for units, power in need.power_at.items()),
+        )
+        for need in found.criteria
+    ]
+    source = f"a pilot of {found.pilot_units:,}" if found.pilot_units else "the stated assumptions"
+    return "\n\n".join(
+        (
+            f"About {found.units:,} units (entities) give a pass {found.power:.0%} of the time, "
+            f"going by {source}.",
+            table(["metric", "against", "effect", "margin", "units", "chance of a pass"], rows),
+            *found.notes,
+        )
+    )

@@ -1,0 +1,42 @@
+"""How many units a criterion needs."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from statistics import NormalDist
+
+from troth_contracts.evidence import Comparison
+from troth_stats.power import power_at
+
+MOST_UNITS = 10**12
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The uncertainty of an improvement on some number of units.
+
+    The standard error shrinks with the root of the units. `guard` is how much further out the
+    interval's bound lies than the standard error explains, and shrinks with the units themselves.
+    """
+
+    units: int
+    standard_error: float
+    guard: float = 0.0
+
+    @classmethod
+    def seen_in(cls, found: Comparison, alpha: float, *, upper: bool = False) -> "Spread | None":
+        if found.ci is None or found.improvement is None or found.standard_error is None:
+            return None
+        reach = abs(found.ci[upper] - found.improvement)
+        explained = NormalDist().inv_cdf(1 - alpha / 2) * found.standard_error
+        return cls(found.units, found.standard_error, max(reach - explained, 0.0))
+
+    def power(self, units: int, gap: float, alpha: float) -> float:
+        """The chance of a pass when the true improvement is `gap` above the margin."""
+        left = gap - self.guard * self.units / units
+        return power_at(units, self.units, self.standard_error, left, alpha)
+
+    def units_for(self, gap: float, alpha: float, power: float = 0.8) -> int | None:
+        """None where no amount of data within reason would do."""
+        sizes = range(2, MOST_UNITS)
+        index = bisect_left(sizes, True, key=lambda units: self.power(units, gap, alpha) >= power)
+        return sizes[index] if index < len(sizes) else None
