@@ -15,15 +15,13 @@ from troth_contracts.report import Report
 
 RECEIPT_FORMAT: Final = "troth.local.receipt"
 RunOutcome = Literal["pass", "fail", "investigate", "measured"]
-Scores = Column | dict[Name, Column]
 
 
 class RunColumns(Contract):
     truth: Column | None = Field(default=None, description="A measure has none.")
-    model: Scores
-    reference: Scores | None = None
+    model: Column = Field(description="With {class} in it, a probability for each class.")
+    reference: Column | None = None
     entity: Column | None = Field(default=None, description="Without it, each row is one unit.")
-    target: Column | None = Field(default=None, description="Tells an entity's rows apart.")
     split: Column | None = Field(default=None, description="Only test rows are judged.")
     slices: dict[Name, Column] = Field(default={}, max_length=MAX_SLICES)
 

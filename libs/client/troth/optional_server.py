@@ -1,8 +1,10 @@
 """For work that needs no server, and is put on the ledger when there is one."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+import troth
 from troth.client.connection import find_connection
 from troth_contracts.errors import TrothError
 
@@ -10,15 +12,20 @@ if TYPE_CHECKING:
     from troth import Client
 
 
-def if_configured(record: Callable[["Client"], object]) -> None:
+def is_configured() -> bool:
+    try:
+        find_connection()
+    except TrothError as error:
+        return error.reason != "no_server"
+    return True
+
+
+@contextmanager
+def server() -> Iterator["Client"]:
     """A server that is configured and cannot be reached is a refusal, so that no event is lost."""
     try:
-        connection = find_connection()
-        from troth import Client
-
-        with Client(connection.url, connection.token) as client:
-            record(client)
+        with troth.Client() as client:
+            yield client
     except TrothError as error:
-        if error.reason != "no_server":
-            detail = f"{error.detail} To go on without the ledger, use --no-record."
-            raise type(error)(error.reason, detail) from error
+        detail = f"{error.detail} To go on without the ledger, use --no-record."
+        raise type(error)(error.reason, detail) from error

@@ -94,9 +94,14 @@ def check_slices(definition: ProtocolDefinition, slices: Iterable[str]) -> None:
 
 
 def refuse_contradictions(
-    definition: ProtocolDefinition, given: Mapping[str, Any], fixed: Mapping[str, Any]
+    definition: ProtocolDefinition,
+    given: Mapping[str, Any],
+    fixed: Mapping[str, Any],
+    *,
+    closed: bool = False,
 ) -> None:
-    if found := list(_contradictions(given, fixed, "")):
+    """With `closed`, a setting that `fixed` does not have is a contradiction too."""
+    if found := list(_contradictions(given, fixed, "", closed)):
         raise InvalidArgument(
             "contradicts_definition",
             f"{definition.reference} says otherwise: {'; '.join(found)}. Follow it, or publish a "
@@ -104,10 +109,12 @@ def refuse_contradictions(
         )
 
 
-def _contradictions(given: Mapping[str, Any], fixed: Mapping[str, Any], at: str) -> Iterator[str]:
-    for name in sorted(given.keys() & fixed.keys()):
-        said, rule = given[name], fixed[name]
+def _contradictions(
+    given: Mapping[str, Any], fixed: Mapping[str, Any], at: str, closed: bool
+) -> Iterator[str]:
+    for name in sorted(given.keys() if closed else given.keys() & fixed.keys()):
+        said, rule = given[name], fixed.get(name)
         if isinstance(said, Mapping) and isinstance(rule, Mapping):
-            yield from _contradictions(said, rule, f"{at}{name}.")
+            yield from _contradictions(said, rule, f"{at}{name}.", closed)
         elif said != rule:
-            yield f"{at}{name} is {rule!r}, not {said!r}"
+            yield f"{at}{name} is {'not set' if rule is None else repr(rule)}, not {said!r}"

@@ -9,7 +9,7 @@ from typing import cast
 import msgspec
 import polars as pl
 
-from troth.gate.results import CASE, VALUE, not_finite, spelled_in
+from troth.gate.results import CASE, VALUE, all_distinct, not_finite, spelled_in
 from troth_contracts.gate import BASELINE_FORMAT, BASELINE_VERSION, BaselineHeader
 from troth_ledger.canonical import fingerprint_bytes
 
@@ -55,7 +55,7 @@ def encode(header: BaselineHeader, cases: pl.DataFrame) -> Baseline:
 def decode(content: bytes) -> Baseline:
     """Raises ValueError with the cause when this is not a baseline that this release can read."""
     # Git on Windows changes line ends, and that must not change the digest.
-    content = content.replace(b"\r\n", b"\n")
+    content = content.replace(b"\r", b"")
     try:
         parts = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
         rows = parts.pop("cases", b"[]")
@@ -77,15 +77,17 @@ def _cases(header: BaselineHeader, rows: bytes | msgspec.Raw) -> pl.DataFrame:
     numbers = [kind + metric for metric in header.metrics for kind in (VALUE, HIGHEST, LOWEST)]
     schema = pl.Schema({CASE: pl.String(), **dict.fromkeys(numbers, pl.Float64())})
     try:
-        cases = pl.read_json(io.BytesIO(rows), schema=schema)
-    except pl.exceptions.PolarsError as error:
+        # As JSON Lines the cases are read in parallel, and without a tree of the whole array.
+        lines = msgspec.json.decode(bytes(rows).replace(b"\n", b""), type=list[msgspec.Raw])
+        cases = pl.read_ndjson(b"\n".join(lines), schema=schema)
+    except (msgspec.DecodeError, pl.exceptions.PolarsError) as error:
         raise ValueError(f"its cases cannot be read ({error})") from error
     cases = cases.with_columns(
         pl.col(extreme + metric).fill_null(pl.col(VALUE + metric))
         for metric in header.metrics
         for extreme in (HIGHEST, LOWEST)
     )
-    if cases[CASE].has_nulls() or cases[CASE].n_unique() != len(cases):
+    if cases[CASE].has_nulls() or not all_distinct(cases[CASE]):
         raise ValueError("a case is unnamed or listed twice")
     if cases.select(pl.any_horizontal(map(not_finite, numbers)).any()).item():
         raise ValueError("it holds a value that is not finite")

@@ -5,13 +5,8 @@ from fractions import Fraction
 import polars as pl
 
 
-def as_written(value: float) -> Fraction:
-    """The shortest decimal that reads back as this float."""
-    return Fraction(repr(value))
-
-
 def total(values: pl.Series) -> Fraction:
-    """The exact sum of `as_written` over finite values, as one integer sum for each exponent."""
+    """Each finite value counts as its shortest decimal. There is one integer sum an exponent."""
     if (values == values.floor()).all() and values.abs().lt(2**53).all():
         return Fraction(int(values.cast(pl.Int128).sum()))
     parts = pl.col("text").str.split_exact("e", 1).struct.rename_fields(["digits", "exponent"])

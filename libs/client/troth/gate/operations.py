@@ -12,9 +12,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from troth_tables.options import Options
-
-from troth.gate import recording, store
+from troth.gate import store
 from troth.gate.baseline import Baseline
 from troth.gate.promotion import next_baseline
 from troth.gate.provenance import provenance_of
@@ -22,8 +20,10 @@ from troth.gate.reading import only, read_results
 from troth.gate.results import CASE, Results, examples
 from troth.gate.rules import judge
 from troth.given import as_model
+from troth.optional_server import is_configured
 from troth_contracts.errors import FailedPrecondition
 from troth_contracts.gate import GatePolicy, GateResult, Provenance, Reset
+from troth_tables.options import Options
 
 File = str | PathLike[str]
 Policy = GatePolicy | Mapping[str, Any] | File
@@ -68,7 +68,9 @@ def compare(
     standing = place.baseline()
     run = _read(results, place, source)
     result = judge(run, standing, rules, provenance_of(run, provenance))
-    if record:
+    if record and is_configured():
+        from troth.gate import recording
+
         recording.record_result(result, run_url)
     return result
 
@@ -127,7 +129,9 @@ def rollback(*, baseline: File, record: bool = True) -> Written:
     """Undo the last promotion. The baseline that it wrote is kept as NAME.rolled-back.json."""
     path = Path(baseline)
     previous = store.previous_baseline(path)
-    if record:
+    if record and is_configured():
+        from troth.gate import recording
+
         recording.record_baseline("rollback", previous)
     store.restore_previous(path, previous)
     return Written(previous)
@@ -171,7 +175,9 @@ def _write(
         now=datetime.now(UTC),
         **choices,
     )
-    if record:
+    if record and is_configured():
+        from troth.gate import recording
+
         recording.record_baseline(
             "reset" if new.header.reset else "promote" if before else "bootstrap", new
         )

@@ -6,9 +6,11 @@ from datetime import datetime
 import polars as pl
 
 from troth.gate.baseline import HIGHEST, LOWEST, Baseline, encode, mean
-from troth.gate.results import CASE, VALUE, Results, examples, not_finite
+from troth.gate.results import CASE, VALUE, Results, examples, not_finite, side_by_side
 from troth_contracts.errors import FailedPrecondition, InvalidArgument
 from troth_contracts.gate import Aggregate, BaselineHeader, Provenance, Reset
+
+_PAST = "past:"
 
 
 def next_baseline(
@@ -33,15 +35,8 @@ def next_baseline(
         for extreme in (HIGHEST, LOWEST)
     )
     if before and not reset:
-        for metric in before.header.metrics:
-            column = results.column(metric)
-            if column not in cases.columns:
-                raise FailedPrecondition(
-                    "metric_missing",
-                    f"The baseline holds {metric!r} and these results do not measure it. Measure "
-                    "it, or drop it on purpose with --reset --by NAME --reason TEXT.",
-                )
-            cases = _carry_extremes(cases, column.removeprefix(VALUE), before, metric, counted)
+        cases = _with_the_past(cases, results, before, counted)
+    cases = cases if cases[CASE].is_sorted() else cases.sort(CASE)
     header = BaselineHeader(
         suite=suite,
         dataset_version=dataset_version,
@@ -64,10 +59,10 @@ def next_baseline(
 
 
 def _measured(results: Results, counted: pl.Expr) -> pl.DataFrame:
-    cases = results.cases.sort(CASE)
+    cases = results.cases
     for metric in results.metrics:
         column = VALUE + metric
-        if len(broken := cases.filter(not_finite(column) & counted)[CASE]):
+        if len(broken := cases.filter(not_finite(column) & counted)[CASE].sort()):
             raise InvalidArgument(
                 "not_finite",
                 f"{metric!r} is NaN or infinite for {examples(broken, len(broken))}. Mend or "
@@ -85,24 +80,32 @@ def _measured(results: Results, counted: pl.Expr) -> pl.DataFrame:
     return cases
 
 
-def _carry_extremes(
-    cases: pl.DataFrame, metric: str, before: Baseline, old_name: str, counted: pl.Expr
+def _with_the_past(
+    cases: pl.DataFrame, results: Results, before: Baseline, counted: pl.Expr
 ) -> pl.DataFrame:
-    value = pl.col(VALUE + metric)
-    old = before.cases.filter(pl.col(VALUE + old_name).is_not_null()).select(
-        CASE, high=HIGHEST + old_name, low=LOWEST + old_name
-    )
-    lost = old.filter(counted).join(cases.filter(value.is_not_null()), CASE, "anti")[CASE].sort()
-    if len(lost):
-        raise FailedPrecondition(
-            "cases_missing",
-            f"These results have no {metric!r} for {examples(lost, len(lost))}, so the gate would "
-            "stop guarding them. Run them, quarantine them (--quarantine CASE, or --policy FILE), "
-            "or drop them on purpose with --reset --by NAME --reason TEXT.",
-        )
-    cases = cases.join(old, CASE, "left", maintain_order="left")
-    for extreme, name, sign in ((HIGHEST, "high", 1), (LOWEST, "low", -1)):
-        if sign * cases.filter(counted).select((pl.col(name) - value).sum()).item() > 0:
-            kept = pl.when(value.is_not_null()).then(pl.col(name).fill_null(value))
-            cases = cases.with_columns(kept.alias(extreme + metric))
-    return cases.drop("high", "low")
+    """`cases`, with the old extremes in place of its own wherever they are still the extremes."""
+    past = before.cases.select(CASE, pl.exclude(CASE).name.prefix(_PAST))
+    both = side_by_side(past, cases.with_columns(in_this_run=True))
+    for name in before.header.metrics:
+        column = results.column(name)
+        if column is None or column not in cases.columns:
+            raise FailedPrecondition(
+                "metric_missing",
+                f"The baseline holds {name!r} and these results do not measure it. Measure it, "
+                "or drop it on purpose with --reset --by NAME --reason TEXT.",
+            )
+        value = pl.col(column)
+        gone = pl.col(_PAST + VALUE + name).is_not_null() & value.is_null()
+        if len(lost := both.filter(counted & gone)[CASE]):
+            raise FailedPrecondition(
+                "cases_missing",
+                f"These results have no {name!r} for {examples(lost, len(lost))}, so the gate "
+                "would stop guarding them. Run them, quarantine them (--quarantine CASE, or "
+                "--policy FILE), or drop them on purpose with --reset --by NAME --reason TEXT.",
+            )
+        for extreme, sign in ((HIGHEST, 1), (LOWEST, -1)):
+            old = pl.col(_PAST + extreme + name)
+            if sign * both.select((old - value).filter(counted).sum()).item() > 0:
+                kept = pl.when(value.is_not_null()).then(old.fill_null(value))
+                both = both.with_columns(kept.alias(extreme + column.removeprefix(VALUE)))
+    return both.filter("in_this_run").select(cases.columns)

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+
+from troth.gate.results import CASE, STATED, VALUE, Results, all_distinct, examples
+from troth_contracts.errors import InvalidArgument, TooLarge, TrothError
 from troth_tables.limits import Limits
 from troth_tables.numbers import numbers
 from troth_tables.options import Options
 from troth_tables.reader import read_table
 from troth_tables.table import Table
 from troth_tables.texts import keys, texts
-
-from troth.gate.results import CASE, STATED, VALUE, Results, examples
-from troth_contracts.errors import InvalidArgument, TooLarge, TrothError
 
 
 def read_results(
@@ -103,7 +103,7 @@ def _from_table(table: Table, case: str) -> Results:
             f"{examples(table.columns, len(table.columns))}.",
         )
     cases = keys(table, case)
-    if cases.n_unique() < len(cases):
+    if not all_distinct(cases):
         row = (~cases.is_first_distinct()).arg_true()[0]
         raise InvalidArgument(
             "duplicate_case",

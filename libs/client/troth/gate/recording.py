@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from troth.gate.baseline import Baseline
-from troth.optional_server import if_configured
+from troth.optional_server import server
 from troth_contracts.gate import GateResult, MetricSummary
 from troth_contracts.gate_records import (
     BaselineAction,
@@ -16,11 +16,13 @@ _SHARED = {"suite", "dataset_version", "provenance", "quarantined"}
 
 
 def record_baseline(action: BaselineAction, baseline: Baseline) -> None:
-    if_configured(lambda client: client.record_baseline(_baseline_request(action, baseline)))
+    with server() as client:
+        client.record_baseline(_baseline_request(action, baseline))
 
 
 def record_result(result: GateResult, run_url: str | None) -> None:
-    if_configured(lambda client: client.record_gate_result(_result_request(result, run_url)))
+    with server() as client:
+        client.record_gate_result(_result_request(result, run_url))
 
 
 def _baseline_request(action: BaselineAction, baseline: Baseline) -> BaselineRequest:

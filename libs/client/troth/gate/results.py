@@ -42,6 +42,21 @@ def spelled_in(names: Iterable[str], wanted: str) -> str | None:
     return wanted if wanted in alike else alike[0] if len(alike) == 1 else None
 
 
+def all_distinct(cases: pl.Series) -> bool:
+    """Distinct hashes settle it at a quarter of the cost."""
+    return cases.hash().n_unique() == len(cases) or cases.n_unique() == len(cases)
+
+
+def side_by_side(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
+    """A full join on the case, for the price of a left one where `right` has no case of its own."""
+    if left[CASE].equals(right[CASE]):
+        return left.hstack(right.drop(CASE))
+    both = left.join(right.with_columns(found=True), CASE, "left", maintain_order="left")
+    if both.drop_in_place("found").count() == len(right):
+        return both
+    return pl.concat([both, right.join(left, CASE, "anti").sort(CASE)], how="diagonal")
+
+
 def not_finite(column: str) -> pl.Expr:
     return (pl.col(column).is_nan() | (pl.col(column).abs() > LARGEST)).fill_null(False)
 

@@ -1,15 +1,14 @@
 """Results against a baseline, under a policy. Pure."""
 
 import math
-from collections.abc import Collection
 from fractions import Fraction
 from typing import Any, cast
 
 import polars as pl
 
 from troth.gate.baseline import HIGHEST, LOWEST, Baseline, mean
-from troth.gate.exact import as_written, mean_difference
-from troth.gate.results import CASE, VALUE, Results, not_finite
+from troth.gate.exact import mean_difference
+from troth.gate.results import CASE, VALUE, Results, not_finite, side_by_side
 from troth_contracts.gate import (
     BypassStatus,
     Cause,
@@ -22,17 +21,21 @@ from troth_contracts.gate import (
     Provenance,
     worst,
 )
+from troth_judging.criteria import as_written
 from troth_stats.student import t_critical
 
 FEWEST_CASES_FOR_A_BAND = 5
+_NOW = "now:"
 
 
 def judge(
     results: Results, baseline: Baseline, policy: GatePolicy, provenance: Provenance
 ) -> GateResult:
     quarantined = sorted({*policy.quarantined, *baseline.header.quarantined})
+    now = results.cases.rename({VALUE + name: _NOW + VALUE + name for name in results.metrics})
+    joined = side_by_side(baseline.cases, now).filter(~pl.col(CASE).is_in(quarantined))
     metrics = [
-        _judge_metric(name, rule, results, baseline, quarantined)
+        _judge_metric(name, rule, results, baseline, joined)
         for name, rule in policy.metrics.items()
     ]
     status: BypassStatus | None = None
@@ -68,7 +71,7 @@ def judge(
 
 
 def _judge_metric(
-    name: str, rule: MetricRule, results: Results, baseline: Baseline, quarantined: Collection[str]
+    name: str, rule: MetricRule, results: Results, baseline: Baseline, joined: pl.DataFrame
 ) -> MetricResult:
     found: dict[str, Any] = {"metric": name, "objective": rule.objective}
     found["tolerance"] = rule.tolerance
@@ -79,17 +82,7 @@ def _judge_metric(
         return MetricResult(**found, result="fail", causes=("not_in_baseline",))
 
     best = (HIGHEST if rule.objective == "maximize" else LOWEST) + old_name
-    sides = (
-        baseline.cases.select(CASE, old=VALUE + old_name, best=best)
-        .join(
-            results.cases.select(CASE, new=column),
-            CASE,
-            "full",
-            coalesce=True,
-            maintain_order="left_right",
-        )
-        .filter(~pl.col(CASE).is_in(quarantined))
-    )
+    sides = joined.select(CASE, old=VALUE + old_name, best=best, new=_NOW + column)
     was, now = pl.col("old").is_not_null(), pl.col("new").is_not_null()
     for listing, which in {
         "not_finite_cases": not_finite("new"),
@@ -147,7 +140,7 @@ def _weigh(pairs: pl.DataFrame, rule: MetricRule) -> tuple[dict[str, Any], list[
         "paired_interval": interval,
         "best": mean(best if lost_before > 0 else old),
         "fall_from_best": float(fall),
-        "regressed_cases": worse.sort("loss", CASE, descending=[True, False])[CASE].to_list(),
+        "regressed_cases": worse.sort("loss", descending=True, maintain_order=True)[CASE].to_list(),
         "improved": int((losses < 0).sum()),
     }, causes
 

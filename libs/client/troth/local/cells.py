@@ -1,0 +1,35 @@
+"""How many units stand behind a table's smallest cell. Rows of one entity count once."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from troth.local.rows import OUTCOME, Rows
+
+
+@dataclass(frozen=True)
+class Cells:
+    units: int
+    smallest: int
+    smallest_by_slice: dict[str, int]
+
+
+def count_cells(rows: Rows, has_classes: bool) -> Cells:
+    """Each class within each label of a slice is a cell, as the metrics go by class."""
+    judged = rows.targets.with_columns(unit=rows.units, whole=True)
+    if OUTCOME in judged:
+        judged = judged.drop_nulls(OUTCOME)
+
+    def smallest(column: str) -> int:
+        cells = judged.group_by(column, *[OUTCOME] * has_classes).agg(pl.col("unit").n_unique())
+        # A part with one class alone would give away the outcome of everyone in it.
+        if cells.is_empty() or (has_classes and cells[column].is_unique().any()):
+            return 0
+        return int(cells.select(pl.col("unit").min()).item())
+
+    slices = [name for name in judged.columns if name.startswith("slice:")]
+    return Cells(
+        judged["unit"].n_unique(),
+        smallest("whole"),
+        {name.removeprefix("slice:"): smallest(name) for name in slices},
+    )

@@ -1,0 +1,159 @@
+"""`troth run`: a table under a definition, from the config to the files and the ledger."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from troth.comparing_table import _NOT_REGISTERED, LABEL
+from troth.definitions.catalog import identity
+from troth.given import as_model
+from troth.local import render
+from troth.local.audit import audit
+from troth.local.cells import Cells, count_cells
+from troth.local.plan import Plan, plan_run
+from troth.local.quality import REFERENCE, Facts, assess, supported_value
+from troth.local.receipts import seal_receipt
+from troth.local.release import release
+from troth.local.rows import Rows, bind_rows
+from troth.optional_server import is_configured, server
+from troth.saving import refuse_overwriting, save
+from troth_contracts.errors import FailedPrecondition
+from troth_contracts.evidence import Evidence, Measurement
+from troth_contracts.gate_records import LocalRunRequest
+from troth_contracts.local_runs import LocalReport, LocalRunConfig, ReleasePolicy, RunOutcome
+from troth_contracts.metrics import METRICS
+from troth_contracts.quality import QualityResult
+from troth_contracts.report import Basis, Report
+from troth_judging.measuring import measure_aligned
+from troth_judging.scores import check_answers
+from troth_judging.verdict import conclude
+from troth_ledger.canonical import fingerprint
+from troth_ledger.keyring import read_keyring
+from troth_tables.reader import read_table
+
+
+def run(
+    config: LocalRunConfig | Mapping[str, Any] | str | PathLike[str],
+    *,
+    protocol: str | PathLike[str] | None = None,
+    record: bool = True,
+) -> LocalReport:
+    """Writes only the outputs that the config names. `record` applies if a server is configured."""
+    file = Path(config) if isinstance(config, str | PathLike) else None
+    folder = file.parent if file else Path()
+    plan = plan_run(config := as_model(config, LocalRunConfig), folder, protocol)
+    outputs = {name: folder / path for name, path in config.outputs.document().items()}
+    key = config.release and config.release.signing_key
+    inputs = [folder / path for path in (config.table, config.protocol, key) if path]
+    refuse_overwriting(outputs.values(), [file, Path(protocol) if protocol else None, *inputs])
+    signer = read_keyring(folder / key).signers[0] if key else None
+
+    table = read_table(folder / config.table, options=config)
+    rows = bind_rows(table, config.columns, plan.label, plan.definition.table)
+    report = _judge(plan, rows)
+
+    for name, write in (("json", _as_json), ("markdown", render.markdown), ("html", render.html)):
+        if name in outputs:
+            save(outputs[name], write(report).encode())
+    if record and is_configured():
+        _record(plan, report, count_cells(rows, bool(plan.label.classes)))
+    if config.release:
+        cells = count_cells(rows, bool(plan.label.classes))
+        receipt = release(report, cells, config.release, plan.perturbation)
+        save(outputs["receipt"], seal_receipt(receipt, signer, protocol=report.protocol))
+    return report
+
+
+def _as_json(report: LocalReport) -> str:
+    return json.dumps(report.document(), indent=2) + "\n"
+
+
+def _judge(plan: Plan, rows: Rows) -> LocalReport:
+    definition, labels = plan.definition, {LABEL: plan.label}
+    for scorer, scores in rows.scores.items():
+        check_answers(plan.terms, labels, rows.aligned, scorer, scores)
+    compared = REFERENCE in rows.scores
+    seed = definition.method.seed
+    measurement = measure_aligned(plan.terms, labels, rows.aligned, seed, curves=compared)
+    units = rows.units.n_unique()
+    facts = Facts(
+        metric=definition.primary_metric,
+        objective=plan.label.objective
+        or METRICS[definition.primary_metric].objective
+        or "maximize",
+        evidence=measurement.evidence,
+        units=units,
+        complete_units=units - rows.units.filter(~rows.complete()).n_unique(),
+    )
+    quality = assess(plan.quality, facts) if plan.quality else None
+    comparison = _comparison(plan, measurement, rows) if compared else None
+    return LocalReport(
+        name=plan.config.name,
+        overall=_overall(facts, quality, comparison),
+        protocol=identity(definition),
+        definition=definition,
+        dataset_fingerprint=rows.fingerprint,
+        evidence=measurement.evidence,
+        comparison=comparison,
+        quality=quality,
+        audit=audit(rows),
+    )
+
+
+def _comparison(plan: Plan, measurement: Measurement, rows: Rows) -> Report:
+    """The verdict on the primary metric. The diagnostic ones are taken out, so they cannot decide."""
+    metric = plan.definition.primary_metric
+    terms = plan.terms.model_copy(update={"metrics": (metric,), "slices": ()})
+    evidence = measurement.evidence
+    paired = tuple(row for row in evidence.comparisons if row.metric == metric)
+    primary = Evidence(
+        level=evidence.level,
+        support=evidence.support,
+        metrics=tuple(row for row in evidence.metrics if row.metric == metric),
+        comparisons=paired,
+    )
+    return conclude(
+        terms,
+        {LABEL: plan.label},
+        measurement.model_copy(update={"evidence": primary, "family": paired}),
+        _NOT_REGISTERED,
+        Basis(
+            protocol_fingerprint=fingerprint(terms.document()),
+            dataset_fingerprint=rows.fingerprint,
+            names={REFERENCE: "the reference"},
+        ),
+    )
+
+
+def _overall(facts: Facts, quality: QualityResult | None, comparison: Report | None) -> RunOutcome:
+    """The quality policy decides. Without one the comparison does, and without that nothing."""
+    if quality:
+        return quality.result
+    if comparison:
+        overall = comparison.verdict.overall
+        return "investigate" if overall == "incomplete" else overall
+    known = supported_value(facts.estimate(facts.evidence.metrics)) is not None
+    return "measured" if known else "investigate"
+
+
+def _record(plan: Plan, report: LocalReport, cells: Cells) -> None:
+    """Every reader sees the ledger, so it gets no figure that a receipt could not show."""
+    figures = {}
+    with suppress(FailedPrecondition):
+        policy = (plan.config.release or ReleasePolicy()).model_copy(update={"slices": {}})
+        if not plan.perturbation:
+            figures = release(report, cells, policy, None).model_dump(include={"units", "metrics"})
+    request = LocalRunRequest(
+        name=report.name,
+        protocol=report.protocol,
+        overall=report.overall,
+        report_fingerprint=fingerprint(report.document()),
+        occurred_at=datetime.now(UTC),
+        **figures,
+    )
+    with server() as client:
+        client.record_local_run(request)
