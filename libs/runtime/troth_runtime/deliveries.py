@@ -16,6 +16,7 @@ from troth_contracts.topology import ACK_WAIT_SECONDS, CONSUMERS, STREAM, inbox_
 from troth_runtime import bus
 from troth_runtime.database import DATABASE_DOWN
 from troth_runtime.node import Node
+from troth_runtime.telemetry.traces import span
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +100,8 @@ def _settling(handler: Handler) -> Callable[[NatsMessage], Awaitable[None]]:
             return await message.reject()
         beating = asyncio.create_task(_beat(message))
         try:
-            await handler(entry)
+            with span(entry.type, entry.traceparent, subject=entry.subject):
+                await handler(entry)
         except Exception as error:
             passing = isinstance(error, (Unavailable, *DATABASE_DOWN))
             why = getattr(error, "reason", type(error).__name__)

@@ -8,13 +8,14 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Generic
 
-from troth_contracts.errors import TrothError, Unavailable
+from troth_contracts.errors import DataLoss, TrothError, Unavailable
 from troth_contracts.events import Event
 from troth_contracts.ledger import Entry
 from troth_runtime.database import DATABASE_DOWN
 from troth_runtime.job_states import J, JobKind, event_about
 from troth_runtime.node import Node
 from troth_runtime.projection.view import View
+from troth_runtime.telemetry import metrics
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ class Jobs(Generic[J]):
         self._work = work
         self._overdue = overdue
         self._actor = f"service:{node.name}"
+        metrics.EVENTS_APPENDED.labels(kind.failed.kind)  # From 0, so that the first one shows.
         node.run_in_background(self._sweep())
 
     async def handle(self, request: Entry) -> None:
@@ -60,7 +62,8 @@ class Jobs(Generic[J]):
             return
         (job,) = taken
         try:
-            events = await self._unless_ended(request, self._work(job))
+            with metrics.JOB_SECONDS.labels(self._kind.records.name).time():
+                events = await self._unless_ended(request, self._work(job))
         except Exception as error:
             if isinstance(error, (Unavailable, *DATABASE_DOWN)) and job.attempts + 1 < attempts:
                 raise
@@ -107,12 +110,20 @@ class Jobs(Generic[J]):
         while True:
             await asyncio.sleep(min(_WATCH_SECONDS, allowed.total_seconds()))
             with suppress(Unavailable, *DATABASE_DOWN):
-                for job in await self._node.view().list(self._kind.records, status="running"):
+                running = await self._node.view().list(self._kind.records, status="running")
+                now = datetime.now(UTC)
+                oldest = now - min((job.launched_at or now for job in running), default=now)
+                metrics.OLDEST_JOB_SECONDS.labels(self._kind.records.name).set(
+                    oldest.total_seconds()
+                )
+                for job in running:
                     if reason(job):
                         await fail(getattr(job, self._kind.requested.about))
 
 
 def _reason(error: Exception, job_id: str) -> str:
+    if isinstance(error, DataLoss):
+        metrics.DATA_LOSS.inc()
     if isinstance(error, TrothError):
         return error.reason
     if isinstance(error, DATABASE_DOWN):

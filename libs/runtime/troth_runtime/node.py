@@ -26,6 +26,8 @@ from troth_runtime.projection.follower import Follower
 from troth_runtime.projection.rules import Kind, R, Rules
 from troth_runtime.projection.view import View
 from troth_runtime.settings import Settings
+from troth_runtime.telemetry import metrics
+from troth_runtime.telemetry.traces import current_traceparent
 
 MIGRATIONS = Path(__file__).parent / "projection" / "migrations"
 
@@ -74,6 +76,8 @@ class Node:
                 await asyncio.sleep(random.uniform(0, 0.002 * retry))
                 await self.follower.catch_up()
             else:
+                for event in events:
+                    metrics.EVENTS_APPENDED.labels(event.kind).inc()
                 return max(entry.position for entry in appended)
         raise Unavailable("contended", "Other writers kept changing the same records. Try again.")
 
@@ -153,6 +157,7 @@ def _drafts(
                 idempotency_key=fingerprint([event.kind, aggregate, expected[aggregate], data]),
                 actor=actor,
                 data=data,
+                traceparent=current_traceparent(),
             )
         )
     return drafts, expected
@@ -164,6 +169,7 @@ async def open_node(name: str, settings: Settings, rules: Rules) -> AsyncIterato
         ledger = LedgerClient(nats, name)
         follower = Follower(engine, ledger, rules)
         node = Node(name, settings, nats, engine, ledger, follower, Blobs(settings.blob_url))
+        metrics.PROJECTION_POSITION.labels(name).set_function(lambda: follower.cursor.position)
         await nats.subscribe(EVENTS, cb=follower.hear)
         node.run_in_background(follower.follow())
         try:

@@ -1,7 +1,7 @@
 """A service's configuration, from `TROTH_*` variables. Lists and maps are given as JSON."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, HttpUrl, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -34,6 +34,11 @@ class Settings(BaseSettings):
     nats_ca_file: Path | None = None
     stream_replicas: int = Field(default=1, ge=1, le=5)
     """Copies of the stream, on a NATS cluster."""
+    subscribers: dict[
+        Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,60}$")],
+        Annotated[str, Field(pattern=r"^troth\.events\.\S+$")],
+    ] = {}
+    """Outside durable consumers, name to filter subject, that come back with a rebuilt stream."""
     blob_url: str
     """file:///FOLDER, s3://BUCKET/PREFIX, gs://... or az://..."""
 

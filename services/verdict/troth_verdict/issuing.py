@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import ValidationError
@@ -25,6 +25,7 @@ from troth_ledger.canonical import canonical
 from troth_runtime.catalog import MODELS, PROTOCOLS, labels_of
 from troth_runtime.node import Node
 from troth_runtime.projection.view import View
+from troth_runtime.telemetry import metrics
 
 _IDS = {"report_id", "protocol_id", "model_id", "dataset_id"}
 
@@ -35,8 +36,10 @@ class Issuer:
 
     async def handle(self, entry: Entry) -> None:
         measured = EvaluationMeasured.model_validate(entry.data)
+        issued: list[VerdictIssued] = []
 
-        async def decision(view: View) -> list[Event]:
+        async def decision(view: View) -> Sequence[Event]:
+            issued.clear()
             # A verdict or a timeout has followed the measurement already.
             if await view.pin(entry.aggregate) != entry.aggregate_version:
                 return []
@@ -44,15 +47,18 @@ class Issuer:
             model = await view.get(MODELS, measured.model_id)
             labels = await labels_of(view, protocol.terms.labels)
             try:
-                return [
+                issued.append(
                     await asyncio.to_thread(self._issue, entry, measured, protocol, model, labels)
-                ]
+                )
+                return issued
             except Unavailable:
                 raise
             except TrothError as error:
                 return [VerdictDeclined(**measured.model_dump(include=_IDS), reason=error.reason)]
 
         await self.node.decide(f"service:{self.node.name}", decision, since=entry.position)
+        for verdict in issued:
+            metrics.VERDICTS.labels(verdict.overall, str(verdict.confirmatory).lower()).inc()
 
     def _issue(
         self,

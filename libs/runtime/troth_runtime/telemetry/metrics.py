@@ -29,11 +29,18 @@ PROJECTION_POSITION = Gauge(
     "troth_projection_position", "The last position that a projection has applied", ["service"]
 )
 
+EVENTS_APPENDED = Counter("troth_events", "Events that this process appended", ["kind"])
+DATA_LOSS = Counter("troth_data_loss", "Times that stored bytes were missing or altered")
+
 JOB_SECONDS = Histogram(
     "troth_job_seconds", "Time spent on one attempt at a job", ["kind"], buckets=_SLOW
 )
-JOBS = Counter("troth_jobs", "Jobs that have ended", ["kind", "status"])
 OLDEST_JOB_SECONDS = Gauge(
     "troth_oldest_job_seconds", "Age of the oldest job that has not ended, or 0", ["kind"]
 )
 VERDICTS = Counter("troth_verdicts", "Verdicts issued", ["overall", "confirmatory"])
+
+# Prometheus sees an increase only in a series that was there before.
+for _overall in ("pass", "fail", "incomplete"):
+    VERDICTS.labels(_overall, "true")
+    VERDICTS.labels(_overall, "false")

@@ -68,6 +68,11 @@ def span(
             raise
 
 
+def trace_headers() -> dict[str, str] | None:
+    """For a NATS request."""
+    return {"traceparent": parent} if (parent := current_traceparent()) else None
+
+
 def current_traceparent() -> str | None:
     """What to put on an event or a request. None when nothing is being traced."""
     if _tracer is None:
