@@ -12,13 +12,13 @@ import uvicorn
 import uvloop
 from fastapi import FastAPI
 from prometheus_client import disable_created_metrics, start_http_server
-from pydantic import ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsError
+from pydantic import field_validator
+from pydantic_settings import BaseSettings
 
-from troth_contracts.errors import InvalidArgument, Unavailable
+from troth_contracts.errors import Unavailable
 from troth_runtime.app import create_app
 from troth_runtime.service import find_service
-from troth_runtime.settings import Settings
+from troth_runtime.settings import Settings, naming_variables
 from troth_runtime.telemetry.logs import log_as_json
 from troth_runtime.telemetry.requests import ObservedRequests
 from troth_runtime.telemetry.traces import exporting
@@ -35,18 +35,6 @@ class LogSettings(BaseSettings):
     @classmethod
     def _in_any_case(cls, level: str | None) -> str | None:
         return level and level.upper()
-
-
-@contextmanager
-def naming_variables() -> Iterator[None]:
-    """Restate a settings error by the variable that caused it, without quoting its value."""
-    try:
-        yield
-    except ValidationError as error:
-        problems = [f"TROTH_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors()]
-        raise InvalidArgument("invalid_setting", f"{'; '.join(problems)}.") from None
-    except SettingsError as error:
-        raise InvalidArgument("invalid_setting", f"{error}. Give lists and maps as JSON.") from None
 
 
 class _Server(uvicorn.Server):

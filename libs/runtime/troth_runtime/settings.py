@@ -1,10 +1,14 @@
 """A service's configuration, from `TROTH_*` variables. Lists and maps are given as JSON."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, HttpUrl, SecretStr
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BaseModel, Field, HttpUrl, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from troth_contracts.errors import InvalidArgument
 
 Role = Literal["reader", "author", "steward", "admin"]
 
@@ -62,3 +66,15 @@ class Settings(BaseSettings):
     drain_seconds: float = Field(default=20, ge=0)
     max_requests: int = Field(default=512, ge=1)
     max_upload_bytes: int = Field(default=5 * 10**9, ge=1)
+
+
+@contextmanager
+def naming_variables() -> Iterator[None]:
+    """Restate a settings error by the variable that caused it, without quoting its value."""
+    try:
+        yield
+    except ValidationError as error:
+        problems = [f"TROTH_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors()]
+        raise InvalidArgument("invalid_setting", f"{'; '.join(problems)}.") from None
+    except SettingsError as error:
+        raise InvalidArgument("invalid_setting", f"{error}. Give lists and maps as JSON.") from None

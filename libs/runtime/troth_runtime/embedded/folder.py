@@ -41,6 +41,14 @@ def claim(folder: Path) -> Iterator[int]:
         yield servers.fileno()
 
 
+def in_use(folder: Path) -> bool:
+    try:
+        with (folder / "servers.lock").open() as servers:
+            return not _lock(servers, patience=0)
+    except FileNotFoundError:
+        return False
+
+
 def _lock(file: IO[str], patience: float) -> bool:
     deadline = time.monotonic() + patience
     while True:

@@ -1,14 +1,16 @@
 """PostgreSQL and NATS for one data folder: Troth's own, or those that the caller names."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
-from troth_contracts.errors import DataLoss
-from troth_runtime.embedded.folder import claim
+from troth_contracts.errors import DataLoss, Unavailable
+from troth_runtime.embedded.folder import claim, in_use
 from troth_runtime.embedded.nats import nats_server
 from troth_runtime.embedded.postgres import SUPERUSER, postgres_server
 from troth_runtime.embedded.process import LOOPBACK, Process, free_port
@@ -16,8 +18,10 @@ from troth_runtime.provision.nats_users import users_config
 from troth_runtime.provision.private_files import write_private
 from troth_runtime.provision.roles import login_url
 from troth_runtime.provision.secret_folder import SecretFolder
+from troth_runtime.settings import Settings, naming_variables
 
 USUAL_PORT = 8470
+_ADDRESSES = "servers.json"
 
 
 @dataclass
@@ -27,8 +31,8 @@ class Servers:
     admin_url: str
     nats_address: str
     """One URL or several, separated by commas."""
-    postgres: Process | None
-    nats: Process | None
+    postgres: Process | None = None
+    nats: Process | None = None
 
     @property
     def blobs(self) -> Path:
@@ -61,6 +65,21 @@ class Servers:
         if service == "protocol-registry":
             own["holdout_key"] = self.secrets.read("holdout-key")
         return own
+
+    def settings(self, service: str) -> Settings:
+        """Whatever is not a credential comes from the `TROTH_*` variables, as in production."""
+        own: dict[str, Any] = self.credentials(service)
+        with naming_variables():
+            return Settings(blob_url=os.environ.get("TROTH_BLOB_URL") or self.blobs.as_uri(), **own)
+
+
+def running_servers(folder: Path) -> Servers:
+    """Those of a `troth up` that is running in another process."""
+    folder = folder.expanduser().absolute()
+    if not in_use(folder):
+        raise Unavailable("no_server", f"Nothing is running on {folder}. Start `troth up` first.")
+    urls = json.loads((folder / _ADDRESSES).read_bytes())
+    return Servers(folder, SecretFolder(folder / "secrets"), urls["postgres"], urls["nats"])
 
 
 def kept_port(folder: Path, name: str, *otherwise: int) -> int:
@@ -110,4 +129,6 @@ def launch_servers(folder: Path, environment: Mapping[str, str]) -> Iterator[Ser
             postgres = stack.enter_context(server)
             postgres.launch()
             admin_url = f"postgresql://{SUPERUSER}:{password}@{LOOPBACK}:{port}/troth"
+        urls = {"schema_version": 1, "postgres": admin_url, "nats": nats_address}
+        write_private(folder / _ADDRESSES, json.dumps(urls))
         yield Servers(folder, secrets, admin_url, nats_address, postgres, nats)

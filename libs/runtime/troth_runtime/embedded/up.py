@@ -9,7 +9,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from fastapi import FastAPI
 
@@ -18,8 +17,8 @@ from troth_runtime.app import create_app
 from troth_runtime.auth import Authenticator, Caller
 from troth_runtime.embedded.folder import CONNECTION
 from troth_runtime.embedded.process import LOOPBACK, Process
-from troth_runtime.embedded.servers import USUAL_PORT, Servers, kept_port, launch_servers
-from troth_runtime.hosting import host, naming_variables, open_listener
+from troth_runtime.embedded.servers import USUAL_PORT, kept_port, launch_servers
+from troth_runtime.hosting import host, open_listener
 from troth_runtime.provision.migration import installed_services, migrate
 from troth_runtime.provision.private_files import write_private
 from troth_runtime.provision.secret_folder import SecretFolder
@@ -49,12 +48,6 @@ def _with_tokens(settings: Settings, secrets: SecretFolder) -> Settings:
     return settings.model_copy(update={"tokens": [*settings.tokens, *secrets.tokens()]})
 
 
-def service_settings(servers: Servers, service: str) -> Settings:
-    own: dict[str, Any] = servers.credentials(service)
-    with naming_variables():
-        return Settings(blob_url=os.environ.get("TROTH_BLOB_URL") or servers.blobs.as_uri(), **own)
-
-
 def up(
     folder: Path, port: int | None, metrics_port: int | None, announce: Callable[[str, Path], None]
 ) -> None:
@@ -65,7 +58,7 @@ def up(
         port = kept_port(servers.folder, "http", USUAL_PORT) if port is None else port
         listener = open_listener(LOOPBACK, port)
         services = installed_services()
-        hosted = [(service, service_settings(servers, service.name)) for service in services]
+        hosted = [(service, servers.settings(service.name)) for service in services]
         app = create_app([(service, _with_tokens(s, servers.secrets)) for service, s in hosted])
         app.state.authenticator = _FolderTokens(hosted[0][1], servers.secrets)
         for server in servers.processes:

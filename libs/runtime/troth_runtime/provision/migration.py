@@ -33,7 +33,7 @@ def installed_services() -> list[Service]:
     for name in SERVICES:
         try:
             services.append(find_service(name))
-        except (ImportError, InvalidArgument) as error:
+        except Exception as error:
             logging.getLogger(__name__).warning("%s cannot be loaded: %s", name, str(error))
     return services
 

@@ -16,8 +16,9 @@ from troth_contracts.topology import (
     append_subject,
     inbox_prefix,
 )
-from troth_runtime.provision.secret_folder import NATS_USERS, SecretFolder
+from troth_runtime.provision.secret_folder import SecretFolder
 
+_SUBSCRIBERS = "TROTH_SUBSCRIBERS"
 _LOOK_UP = ["$JS.API.INFO", "$JS.API.STREAM.NAMES", f"$JS.API.STREAM.INFO.{STREAM}"]
 
 
@@ -64,20 +65,36 @@ def _subscriber_permissions() -> dict[str, Any]:
 
 
 def users_config(secrets: SecretFolder) -> str:
-    """For `include` in a server's configuration, or as the whole of it. It holds the passwords."""
-    users = [
-        {
-            "user": user,
-            "password": _password(secrets, user),
-            "permissions": _service_permissions(user)
-            if user in SERVICES
-            else _subscriber_permissions(),
-        }
-        for user in NATS_USERS
-    ]
-    return (
-        f"accounts: {json.dumps({'TROTH': {'jetstream': 'enabled', 'users': users}}, indent=2)}\n"
-    )
+    """For `include` in a server's configuration, or as the whole of it. It holds the passwords.
+
+    Permissions do not cover the reply subject of a request. So subscribers have an account of
+    their own, where a reply that is addressed to an event's subject cannot reach the stream.
+    """
+
+    def user(name: str, permissions: dict[str, Any]) -> dict[str, Any]:
+        return {"user": name, "password": _password(secrets, name), "permissions": permissions}
+
+    requests, deliveries = ["$JS.API.>", "$JS.ACK.>", "$JS.FC.>"], ["_INBOX.>", EVENTS]
+    accounts = {
+        "TROTH": {
+            "jetstream": "enabled",
+            "users": [user(name, _service_permissions(name)) for name in SERVICES],
+            "exports": [
+                {"service": subject, "response_type": "stream", "accounts": [_SUBSCRIBERS]}
+                for subject in requests
+            ]
+            + [{"stream": subject, "accounts": [_SUBSCRIBERS]} for subject in deliveries],
+        },
+        _SUBSCRIBERS: {
+            "users": [user("subscriber", _subscriber_permissions())],
+            "imports": [
+                {kind: {"account": "TROTH", "subject": subject}}
+                for kind, subjects in (("service", requests), ("stream", deliveries))
+                for subject in subjects
+            ],
+        },
+    }
+    return f"accounts: {json.dumps(accounts, indent=2, separators=(',', ': '))}\n"
 
 
 def _password(secrets: SecretFolder, user: str) -> str:

@@ -1,0 +1,64 @@
+# docs/operations.md says what to do about each.
+groups:
+  - name: troth
+    rules:
+      - alert: TrothLedgerDown
+        expr: absent(troth_ledger_head)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No audit replica is running, so nothing can be written.
+      - alert: TrothNotReady
+        expr: troth_ready == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is not ready. Its /readyz gives the reason."
+      - alert: TrothRelayBehind
+        # Against the head as it was, since under steady writes the relay always trails a little.
+        expr: |
+          max by (namespace) (troth_ledger_head offset 1m)
+            > max by (namespace) (troth_relay_position)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Committed events are not reaching subscribers or workers.
+      - alert: TrothProjectionBehind
+        expr: |
+          max by (namespace, service) (troth_projection_position)
+            < on (namespace) group_left max by (namespace) (troth_ledger_head offset 1m)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The projection of {{ $labels.service }} is behind the ledger.
+      - alert: TrothAppendsSlow
+        expr: |
+          histogram_quantile(0.99, sum by (namespace, le) (rate(troth_append_seconds_bucket[5m]))) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: One append in a hundred takes more than a second.
+      - alert: TrothJobOld
+        expr: max by (namespace, kind) (troth_oldest_job_seconds) > 3600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A job of kind {{ $labels.kind }} was launched over an hour ago and has not ended.
+      - alert: TrothJobsFailing
+        expr: sum by (namespace, kind) (increase(troth_events_total{kind=~".+[.]failed"}[30m])) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: There were several {{ $labels.kind }} events in half an hour.
+      - alert: TrothServerErrors
+        expr: |
+          sum by (namespace) (rate(troth_http_request_seconds_count{status=~"5.."}[5m]))
+            > 0.05 * sum by (namespace) (rate(troth_http_request_seconds_count[5m]))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: More than 5% of requests get a 5xx.
+      - alert: TrothDataLoss
+        expr: sum by (namespace) (increase(troth_data_loss_total[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Stored bytes were missing, or did not match their fingerprint.

@@ -1,0 +1,57 @@
+{{/* A service's variables. It takes (list $ SERVICE). Each sees its own secrets alone. */}}
+{{- define "troth.environment" -}}
+{{- $ := first . -}}
+{{- $name := last . -}}
+{{- $own := get $.Values.services $name -}}
+{{- $blobs := $.Values.blobs -}}
+{{- if eq (empty $blobs.url) (empty $blobs.existingClaim) -}}
+  {{- fail "Set either blobs.url or blobs.existingClaim." -}}
+{{- end -}}
+{{- if not (or $.Values.auth.staticTokens $.Values.auth.oidc) -}}
+  {{- fail "Set auth.oidc, or leave auth.staticTokens on." -}}
+{{- end -}}
+- name: POD_IP
+  valueFrom:
+    fieldRef: {fieldPath: status.podIP}
+{{ include "troth.secretVariable" (list $ "PGPASSWORD" (print "postgres-" $name)) }}
+{{ include "troth.secretVariable" (list $ "NATS_PASSWORD" (print "nats-" $name)) }}
+{{- if $.Values.auth.staticTokens }}
+{{ include "troth.secretVariable" (list $ "TROTH_TOKENS" "tokens") }}
+{{- end }}
+{{- if eq $name "protocol-registry" }}
+{{ include "troth.secretVariable" (list $ "TROTH_HOLDOUT_KEY" "holdout-key") }}
+{{- end }}
+{{- if eq $name "verdict" }}
+- name: TROTH_WEBHOOKS
+  valueFrom:
+    secretKeyRef: {name: {{ $.Values.existingSecret | quote }}, key: webhooks, optional: true}
+{{- end }}
+{{- $role := printf "%s_%s" $.Values.postgres.database (replace "-" "_" $name) }}
+{{- $plain := dict
+  "TROTH_DATABASE_URL" (include "troth.databaseUrl" (list $ $role))
+  "TROTH_NATS_URL" (include "troth.natsUrl" (list $ $name))
+  "TROTH_BLOB_URL" ($blobs.url | default "file:///var/lib/troth/blobs")
+  "TROTH_DRAIN_SECONDS" $.Values.drainSeconds
+}}
+{{- if eq $name "audit" }}
+  {{- $_ := set $plain "TROTH_SIGNING_KEY_FILE" "/etc/troth/keys/signing-key" }}
+  {{- $_ := set $plain "TROTH_STREAM_REPLICAS" $.Values.nats.replicas }}
+{{- end }}
+{{- if $.Values.nats.tls.existingSecret }}
+  {{- $_ := set $plain "TROTH_NATS_CA_FILE" "/etc/troth/nats/ca.crt" }}
+{{- end }}
+{{- with $own.workers }}{{ $_ := set $plain "TROTH_WORKERS" . }}{{ end }}
+{{- with $own.threads }}{{ $_ := set $plain "TROTH_THREADS" . }}{{ end }}
+{{- with $.Values.auth.oidc }}
+  {{- $_ := set $plain "TROTH_OIDC_ISSUER" .issuer }}
+  {{- $_ := set $plain "TROTH_OIDC_AUDIENCE" .audience }}
+  {{- $_ := set $plain "TROTH_OIDC_JWKS_URL" .jwksUrl }}
+  {{- $_ := set $plain "TROTH_OIDC_ROLES_CLAIM" (.rolesClaim | default "groups") }}
+  {{- $_ := set $plain "TROTH_OIDC_ROLES" .roles }}
+{{- end }}
+{{- range $variable, $value := mergeOverwrite $plain $.Values.env }}
+- name: {{ $variable | quote }}
+  {{- /* As JSON, a large number keeps its digits and does not become 1e+08. */}}
+  value: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,144 @@
+image:
+  # Build it from deploy/Dockerfile, and push it where the cluster can pull it.
+  repository: ""
+  tag: ""  # The chart's appVersion if empty.
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Every password and key. The chart makes none and has no defaults:
+#   troth secrets new secrets && kubectl create secret generic troth --from-file=secrets
+existingSecret: troth
+
+blobs:
+  # Give `url` (s3://, gs:// or az://) or `existingClaim` (a ReadWriteMany volume).
+  url: ""
+  existingClaim: ""
+  # A Secret whose keys become variables: AWS_ACCESS_KEY_ID, AWS_ENDPOINT and so on.
+  credentialsSecret: ""
+
+auth:
+  staticTokens: true
+  oidc: {}
+  #  issuer: https://login.example.com
+  #  audience: troth
+  #  jwksUrl: https://login.example.com/keys
+  #  rolesClaim: groups
+  #  roles: {ml-platform: admin, data-science: author}
+
+services:
+  audit:
+    replicas: 2
+    resources:
+      requests: {cpu: 250m, memory: 256Mi}
+      limits: {memory: 1Gi}
+  protocol-registry:
+    replicas: 2
+    resources:
+      requests: {cpu: 500m, memory: 1Gi}
+      limits: {memory: 8Gi}
+  evaluation:
+    replicas: 2
+    workers: 1
+    threads: 2
+    resources:
+      requests: {cpu: "1", memory: 1Gi}
+      limits: {memory: 8Gi}
+  backtest:
+    replicas: 1
+    workers: 1
+    threads: 2
+    resources:
+      requests: {cpu: 500m, memory: 1Gi}
+      limits: {memory: 8Gi}
+  verdict:
+    replicas: 2
+    resources:
+      requests: {cpu: 100m, memory: 256Mi}
+      limits: {memory: 1Gi}
+
+# Time for requests in flight, and then again for running jobs, after SIGTERM.
+drainSeconds: 20
+# Uploads are spooled here, so it must hold the largest files that arrive at once.
+scratchSize: 20Gi
+# "::" on an IPv6 cluster.
+listenAddress: 0.0.0.0
+# More variables for every service, such as TROTH_MAX_ROWS or OTEL_EXPORTER_OTLP_ENDPOINT.
+env: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+serviceAccountAnnotations: {}
+
+postgres:
+  # One instance with no backups. Set `host` to use your own server in its place.
+  host: ""
+  port: 5432
+  database: troth
+  # Owns the database and has CREATEROLE. Its password is the Secret's postgres-admin.
+  adminUser: postgres
+  tls:
+    # A Secret with ca.crt, and for the bundled server also tls.crt and tls.key.
+    existingSecret: ""
+    # Your own server must present a valid certificate unless this is set.
+    disabled: false
+  image: postgres:18
+  storage: {size: 20Gi, className: ""}
+  resources:
+    requests: {cpu: 500m, memory: 1Gi}
+    limits: {memory: 2Gi}
+
+nats:
+  # HOST:PORT of your own servers, which must include the output of `troth secrets nats-users`.
+  hosts: []
+  # Bundled servers, and in both cases copies of the stream.
+  replicas: 3
+  tls:
+    existingSecret: ""
+    disabled: false
+  image: nats:2.12-alpine
+  storage: {size: 10Gi, className: ""}
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+
+ingress:
+  # No Ingress is made without a host.
+  host: ""
+  className: ""
+  tlsSecret: ""
+  # Uploads are large, and `?wait=` and the live tail hold a request open.
+  annotations:
+    nginx.ingress.kubernetes.io/proxy-body-size: "0"
+    nginx.ingress.kubernetes.io/proxy-request-buffering: "off"
+    nginx.ingress.kubernetes.io/proxy-read-timeout: "3600"
+
+networkPolicy:
+  enabled: true
+  # Lists of NetworkPolicy peers. An empty list admits nobody.
+  apiFrom:
+    - namespaceSelector: {}
+  metricsFrom:
+    - namespaceSelector: {}
+  subscribersFrom:
+    - namespaceSelector: {}
+      podSelector:
+        matchLabels: {troth/subscriber: "true"}
+  sqlReadersFrom: []
+  kedaFrom:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: keda}
+
+keda:
+  # Scales evaluation and backtest from their `replicas` upwards.
+  enabled: false
+  maxReplicas: 10
+  jobsPerReplica: 2
+  # HOST:PORT of the monitoring endpoint, with your own NATS.
+  monitoringEndpoint: ""
+
+monitoring:
+  # A PodMonitor and a PrometheusRule, for the Prometheus Operator.
+  prometheusOperator: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
+  labels: {}
