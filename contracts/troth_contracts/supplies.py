@@ -70,8 +70,6 @@ class DatasetBuilt(_Dataset, Event):
     table: StoredTable
     sketch: Fingerprint
     """The blob of keyed hashes by which overlap with other datasets is found."""
-    key_check: str
-    """Names the key of those hashes."""
     counts: DatasetCounts
 
 
@@ -91,6 +89,7 @@ class DatasetRecord(_Dataset, Job):
     table: StoredTable | None = None
     sketch: Fingerprint | None = None
     counts: DatasetCounts | None = None
+    progress: dict[str, str | float] | None = None
     ready_position: int | None = None
 
     @property

@@ -33,12 +33,7 @@ def admit(
 def admit_trial(protocol: ProtocolRecord, dataset: DatasetRecord) -> None:
     """A trial is how terms and candidates get chosen, so neither order nor freezing binds it."""
     terms = protocol.terms
-    if protocol.withdrawal:
-        raise FailedPrecondition(
-            "protocol_withdrawn",
-            f"Protocol {protocol.name!r} was withdrawn ({protocol.withdrawal.reason}), and judges "
-            "nothing new. Declare another.",
-        )
+    check_not_withdrawn(protocol)
     if terms.dataset_id not in (None, dataset.dataset_id):
         raise FailedPrecondition(
             "dataset_not_pinned",
@@ -46,6 +41,15 @@ def admit_trial(protocol: ProtocolRecord, dataset: DatasetRecord) -> None:
             "that dataset.",
         )
     check_dataset_fits(protocol.terms, dataset)
+
+
+def check_not_withdrawn(protocol: ProtocolRecord) -> None:
+    if protocol.withdrawal:
+        raise FailedPrecondition(
+            "protocol_withdrawn",
+            f"Protocol {protocol.name!r} was withdrawn ({protocol.withdrawal.reason}), and judges "
+            "nothing new. Declare another.",
+        )
 
 
 def check_dataset_fits(terms: ProtocolTerms, dataset: DatasetRecord) -> None:

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 async def _log_error(error: Exception) -> None:
-    log.warning("NATS connection error: %s", type(error).__name__)
+    log.warning("NATS connection error: %r", error)
 
 
 def connection_options(settings: Settings, service: str) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from troth_contracts.declarations import (
     ProtocolRecord,
     ProtocolWithdrawn,
 )
-from troth_contracts.errors import FailedPrecondition
+from troth_contracts.errors import FailedPrecondition, PermissionDenied
 from troth_contracts.labels import Label
 from troth_contracts.ledger import Entry
 from troth_contracts.supplies import (
@@ -20,15 +20,19 @@ from troth_contracts.supplies import (
     DatasetRecord,
     ErasureRecord,
     ErasureRecorded,
+    FileRecord,
+    FileUploaded,
     ModelRecord,
     ModelRegistered,
     ScoresRecord,
     ScoresSealed,
     StoredTable,
 )
+from troth_runtime.auth import Caller
 from troth_runtime.projection.rules import Change, Kind, Rules, stamp
 from troth_runtime.projection.view import View
 
+FILES = Kind("file", FileRecord, ("name",))
 LABELS = Kind("label", LabelRecord, ("name", "task"))
 COMPARATORS = Kind("comparator", ComparatorRecord, ("name",))
 PROTOCOLS = Kind("protocol", ProtocolRecord, ("protocol_fingerprint", "name"))
@@ -43,6 +47,7 @@ def _withdrawn(entry: Entry) -> list[Change]:
 
 
 CATALOG: Rules = {
+    FileUploaded: FILES.rule(),
     LabelDeclared: LABELS.rule(),
     ComparatorDeclared: COMPARATORS.rule(),
     ProtocolDeclared: PROTOCOLS.rule(lambda e: {"declared_at": e.time, "entry_hash": e.hash}),
@@ -65,6 +70,16 @@ async def erasures_in_force(view: View, before: int | None = None) -> list[str]:
     """Their digests, oldest first. A job passes its own position, to get those it was made with."""
     await view.pin("erasures")
     return [erasure.digest for erasure in reversed(await view.list(ERASURES, before=before))]
+
+
+async def bindable_file(view: View, file_id: str, caller: Caller) -> FileRecord:
+    file = await view.get(FILES, file_id)
+    if file.actor != caller.subject and not caller.has("steward"):
+        raise PermissionDenied(
+            "file_not_yours",
+            f"Only its uploader or a steward can bind {file.name}. Upload a file of your own.",
+        )
+    return file
 
 
 def table_of(dataset: DatasetRecord) -> StoredTable:

@@ -48,7 +48,7 @@ async def deliveries(node: Node, handlers: Mapping[str, Handler], each: int) -> 
                 stream=JStream(STREAM, declare=False),
                 pull_sub=PullSub(1, timeout=2),
                 ack_policy=AckPolicy.MANUAL,
-                inbox_prefix=inbox_prefix(node.name).encode(),
+                inbox_prefix=f"{inbox_prefix(node.name)}.".encode(),
                 decoder=_undecoded,
                 no_reply=True,
             )(_settling(handler))

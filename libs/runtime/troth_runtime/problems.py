@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from troth_contracts.api import Problem
 from troth_contracts.errors import InvalidArgument, NotFound, TrothError, Unavailable
 from troth_runtime.database import DATABASE_DOWN
+from troth_runtime.telemetry import metrics
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,7 @@ def problem(error: TrothError, status: int | None = None) -> JSONResponse:
 async def _answer(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, TrothError):
         if STATUS[error.code] == 500:
+            metrics.DATA_LOSS.inc()
             log.error("stored data is damaged: %s", error.reason)
         return problem(error)
     if isinstance(error, RequestValidationError):

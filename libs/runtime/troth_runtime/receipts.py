@@ -10,6 +10,7 @@ from troth_contracts.errors import TrothError, Unavailable
 from troth_contracts.holdouts import AccessCall, AccessRecord, Look, Outlook
 from troth_contracts.topology import ACCESS_SUBJECT
 from troth_runtime.node import Node
+from troth_runtime.telemetry.traces import trace_headers
 
 _REPLY = TypeAdapter[AccessRecord | Outlook | Problem](AccessRecord | Outlook | Problem)
 _TIMEOUTS = (2, 4, 8, 16, 32)
@@ -33,7 +34,7 @@ async def _ask(node: Node, call: AccessCall) -> AccessRecord | Outlook:
     for timeout in _TIMEOUTS:
         try:
             answer = await node.nats.request(
-                ACCESS_SUBJECT, call.model_dump_json().encode(), timeout
+                ACCESS_SUBJECT, call.model_dump_json().encode(), timeout, headers=trace_headers()
             )
         except nats.errors.TimeoutError:
             continue

@@ -25,12 +25,13 @@ from troth_runtime.database import DATABASE_DOWN
 from troth_runtime.node import Node
 from troth_runtime.problems import problem
 from troth_runtime.projection.view import View
+from troth_runtime.telemetry.traces import span
 
 
 class Receipts:
-    def __init__(self, node: Node, holdout_key: bytes) -> None:
+    def __init__(self, node: Node) -> None:
         self._node = node
-        self._historian = Historian(node, holdout_key)
+        self._historian = Historian(node)
         # The ledger orders receipts. Taking turns only spares this process's own conflicts.
         self._turn = asyncio.Lock()
         self._answering: set[asyncio.Task[None]] = set()
@@ -76,9 +77,10 @@ class Receipts:
     async def _answer(self, message: Msg) -> None:
         call = AccessCall.model_validate_json(message.data)
         try:
-            reply = await (
-                self.preview(call.look) if call.preview else self.take(call.look, call.actor)
-            )
+            with span("holdout access", (message.headers or {}).get("traceparent")):
+                reply = await (
+                    self.preview(call.look) if call.preview else self.take(call.look, call.actor)
+                )
             body = reply.model_dump_json().encode()
         except TrothError as error:
             body = bytes(problem(error).body)

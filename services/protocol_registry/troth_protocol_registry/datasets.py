@@ -8,11 +8,10 @@ from troth_contracts.labels import Label
 from troth_contracts.supplies import DatasetBuilt, DatasetLinked, DatasetRecord, DatasetRequest
 from troth_ledger.canonical import content_id
 from troth_protocol_registry import table_work
-from troth_protocol_registry.files import bindable_file
 from troth_protocol_registry.records import NAME
 from troth_protocol_registry.registry import TheRegistry
 from troth_runtime.auth import Steward
-from troth_runtime.catalog import DATASETS, labels_of
+from troth_runtime.catalog import DATASETS, bindable_file, labels_of
 from troth_runtime.paging import Wait
 from troth_runtime.projection.view import View
 from troth_runtime.reads import add_list

@@ -9,13 +9,13 @@ from fastapi import Query, Request
 from starlette.requests import ClientDisconnect
 
 from troth_contracts.base import Name
-from troth_contracts.errors import InvalidArgument, PermissionDenied, TooLarge
+from troth_contracts.errors import InvalidArgument, TooLarge
 from troth_contracts.supplies import FileRecord, FileUploaded
 from troth_ledger.canonical import content_id
-from troth_protocol_registry.records import FILES, NAME
+from troth_protocol_registry.records import NAME
 from troth_protocol_registry.registry import TheRegistry
-from troth_runtime.auth import Author, Caller
-from troth_runtime.projection.view import View
+from troth_runtime.auth import Author
+from troth_runtime.catalog import FILES
 from troth_runtime.reads import add_get, add_list
 from troth_runtime.routing import api_router
 
@@ -47,16 +47,6 @@ async def upload_file(
     file_id = content_id("fil", [digest, name, caller.subject])
     event = FileUploaded(file_id=file_id, name=name, digest=digest, size=size)
     return await registry.node.declare(caller.subject, FILES, event)
-
-
-async def bindable_file(view: View, file_id: str, caller: Caller) -> FileRecord:
-    file = await view.get(FILES, file_id)
-    if file.actor != caller.subject and not caller.has("steward"):
-        raise PermissionDenied(
-            "file_not_yours",
-            f"Only its uploader or a steward can bind {file.name}. Upload a file of your own.",
-        )
-    return file
 
 
 def _check_size(size: int, limit: int) -> None:

@@ -1,13 +1,9 @@
 """Gathering what bears on a dataset's standing: related datasets, and every receipt for them."""
 
 import asyncio
-import hmac
 from contextlib import suppress
 
-from troth_tables.overlap import OverlapIndex
-from troth_tables.overlap_sketch import Sketch
-
-from troth_contracts.errors import DataLoss, TrothError
+from troth_contracts.errors import TrothError
 from troth_contracts.supplies import DatasetRecord
 from troth_protocol_registry.records import ACCESSES, SKETCHES, SketchRecord
 from troth_protocol_registry.standing import History
@@ -15,11 +11,8 @@ from troth_runtime.catalog import DATASETS, table_of
 from troth_runtime.database import DATABASE_DOWN
 from troth_runtime.node import Node
 from troth_runtime.projection.view import View
-
-
-def key_check(holdout_key: bytes) -> str:
-    """Tells one key from another, without giving either away."""
-    return hmac.new(holdout_key, b"key check", "sha256").hexdigest()[:16]
+from troth_tables.overlap import OverlapIndex
+from troth_tables.overlap_sketch import Sketch
 
 
 class Historian:
@@ -28,9 +21,8 @@ class Historian:
     A sketch that cannot be read stops all receipts: without it a reused holdout would look fresh.
     """
 
-    def __init__(self, node: Node, holdout_key: bytes) -> None:
+    def __init__(self, node: Node) -> None:
         self._node = node
-        self._key_check = key_check(holdout_key)
         self._index = OverlapIndex()
         self._indexed = 0
         self._lock = asyncio.Lock()
@@ -64,12 +56,6 @@ class Historian:
 
     def _add(self, sketches: list[SketchRecord]) -> None:
         for each in sketches:
-            if each.key_check != self._key_check:
-                raise DataLoss(
-                    "holdout_key_changed",
-                    "TROTH_HOLDOUT_KEY is not the key that earlier datasets were registered under, "
-                    "so a reused holdout would look fresh. Restore the first key.",
-                )
             self._index.add(each.dataset_id, Sketch.from_bytes(self._node.blobs.get(each.sketch)))
             self._indexed = each.position
 

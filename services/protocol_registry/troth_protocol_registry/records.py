@@ -3,7 +3,7 @@
 from troth_contracts.base import Fingerprint, Id
 from troth_contracts.events import Recorded
 from troth_contracts.holdouts import AccessRecord, HoldoutAccessed
-from troth_contracts.supplies import DatasetBuilt, FileRecord, FileUploaded
+from troth_contracts.supplies import DatasetBuilt
 from troth_runtime.catalog import CATALOG
 from troth_runtime.projection.rules import Kind, combined
 
@@ -13,15 +13,13 @@ NAME = "protocol-registry"
 class SketchRecord(Recorded):
     dataset_id: Id
     sketch: Fingerprint
-    key_check: str
 
 
-FILES = Kind("file", FileRecord, ("name",))
 ACCESSES = Kind("access", AccessRecord, ("holdout_id", "protocol_id", "purpose"))
 SKETCHES = Kind("sketch", SketchRecord)
 """In the order that datasets became ready, which a build's first position is not."""
 
 RULES = combined(
     CATALOG,
-    {FileUploaded: FILES.rule(), HoldoutAccessed: ACCESSES.rule(), DatasetBuilt: SKETCHES.rule()},
+    {HoldoutAccessed: ACCESSES.rule(), DatasetBuilt: SKETCHES.rule()},
 )

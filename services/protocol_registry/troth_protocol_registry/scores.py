@@ -17,11 +17,18 @@ from troth_contracts.supplies import (
 from troth_judging.admission import admit_trial
 from troth_ledger.canonical import content_id
 from troth_protocol_registry import table_work
-from troth_protocol_registry.files import bindable_file
 from troth_protocol_registry.records import NAME
 from troth_protocol_registry.registry import TheRegistry
 from troth_runtime.auth import Author, Steward
-from troth_runtime.catalog import COMPARATORS, DATASETS, MODELS, PROTOCOLS, SCORES, labels_of
+from troth_runtime.catalog import (
+    COMPARATORS,
+    DATASETS,
+    MODELS,
+    PROTOCOLS,
+    SCORES,
+    bindable_file,
+    labels_of,
+)
 from troth_runtime.projection.view import View
 from troth_runtime.reads import add_get, add_list
 from troth_runtime.routing import PARQUET, api_router

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import polars as pl
-from troth_tables.overlap_sketch import sketch
 
 from troth_contracts.columns import Split
 from troth_contracts.labels import Label
@@ -17,12 +16,12 @@ from troth_contracts.supplies import (
     StoredTable,
 )
 from troth_judging import scores as against_terms
-from troth_protocol_registry.history import key_check
 from troth_runtime.blobs import Blobs
 from troth_runtime.sealed import SealedDataset, SealedInputs, store_table
 from troth_tables.alignment import check_scores
 from troth_tables.datasets import bind_dataset, dataset_counts
 from troth_tables.export import export, with_class_names
+from troth_tables.overlap_sketch import sketch
 from troth_tables.reader import read_table
 from troth_tables.scores import bind_scores
 from troth_tables.storage import to_parquet
@@ -33,7 +32,6 @@ _WITHOUT_OUTCOMES = r"^(entity|anchor|target|split|slice:.*|feature:.*)$"
 class StoredDataset(NamedTuple):
     table: StoredTable
     sketch: str
-    key_check: str
     counts: DatasetCounts
 
 
@@ -45,7 +43,6 @@ def store_dataset(blobs: Blobs, frame: pl.DataFrame, holdout_key: bytes) -> Stor
     return StoredDataset(
         store_table(blobs, frame),
         blobs.put(sketch(frame, holdout_key).to_bytes()),
-        key_check(holdout_key),
         DatasetCounts.model_validate(dataset_counts(frame)),
     )
 

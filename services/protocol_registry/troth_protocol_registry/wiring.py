@@ -36,7 +36,7 @@ async def start(settings: Settings) -> AsyncIterator[Registry]:
         open_workers(settings.workers, table_work.warm) as workers,
         open_node(NAME, settings, RULES) as node,
     ):
-        receipts = Receipts(node, key)
+        receipts = Receipts(node)
         await node.nats.subscribe(ACCESS_SUBJECT, queue=NAME, cb=receipts.answer)
         yield Registry(node, workers, receipts, key)
 

@@ -1,0 +1,40 @@
+import pickle
+
+import pytest
+
+from troth_contracts.errors import DataLoss, Unavailable
+from troth_runtime.blobs import Blobs, blob_key
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "a folder é"
+
+
+def test_a_blob_comes_back_in_another_process(folder):
+    digest = Blobs(folder.as_uri()).put(b"rows")
+    blobs = pickle.loads(pickle.dumps(Blobs(folder.as_uri())))
+    with blobs.as_file(digest) as path:
+        assert (blobs.get(digest), path.read_bytes()) == (b"rows", b"rows")
+        assert blobs.put_file(path) == digest
+
+
+def test_a_damaged_blob_is_an_error_until_it_is_put_again(folder):
+    blobs = Blobs(folder.as_uri())
+    digest = blobs.put(b"rows")
+    (folder / blob_key(digest)).write_bytes(b"rowz")
+    with pytest.raises(DataLoss, match="blob_altered"):
+        blobs.get(digest)
+    with pytest.raises(DataLoss, match="blob_altered"), blobs.as_file(digest):
+        pass
+    assert blobs.get(blobs.put(b"rows")) == b"rows"
+    (folder / blob_key(digest)).unlink()
+    with pytest.raises(DataLoss, match="blob_missing"):
+        blobs.get(digest)
+
+
+def test_a_failed_write_can_be_retried(folder):
+    blobs = Blobs(folder.as_uri())
+    (folder / "v1").write_text("in the way")
+    with pytest.raises(Unavailable):
+        blobs.put(b"rows")
