@@ -21,8 +21,10 @@ NotEvaluated = Literal[
 
 
 class Support(Contract):
-    """What one label's numbers rest on. `units` counts entities, or anchors under serial dependence.
-    The rest count targets."""
+    """What one label's numbers rest on.
+
+    `units` counts entities, or anchors under serial dependence. The rest count targets.
+    """
 
     label: str
     targets: int

@@ -39,7 +39,7 @@ Sheet = Annotated[str | None, option("The sheet of a workbook.")]
 
 
 def compare_file(file: Path, options: dict[str, Any]) -> "Report":
-    """`options` are a command's own, by name. Those that say nothing of a comparison are ignored."""
+    """`options` are a command's own, by name. Those not about a comparison are ignored."""
     with progress("Comparing"):
         from troth.comparing_table import Columns, Settings, compare_table
         from troth.given import as_model

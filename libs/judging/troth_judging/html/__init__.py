@@ -1,0 +1,1 @@
+"""Self-contained pages for reports: no script, and nothing fetched."""

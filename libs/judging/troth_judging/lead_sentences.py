@@ -1,0 +1,25 @@
+"""A backtest in plain words."""
+
+from troth_contracts.backtests import BacktestReport, LabelLead
+from troth_contracts.protocol import MODEL
+
+
+def title(report: BacktestReport) -> str:
+    return f"How early {report.names.get(MODEL, 'the model')} would have alerted"
+
+
+def finding(report: BacktestReport, label: LabelLead) -> str:
+    model = next((one for one in label.scorers if one.scorer == MODEL), None)
+    if model is None or not model.curve:
+        return f"The model was not graded for {label.name}."
+    first = model.curve[0]
+    if first.share_alerted_at_least_d_days is None:
+        return f"No positive of {label.name} came late enough to be alerted ahead of time."
+    median = model.median_lead_days
+    lead = "" if median is None else f", with a median lead of {median:.3g} days"
+    return (
+        f"With {report.alert_budget:,} alerts at each of {len(report.cutoffs)} cutoffs, "
+        f"{report.names.get(MODEL, 'the model')} would have alerted "
+        f"{first.share_alerted_at_least_d_days:.1%} of {first.n_eligible:,} positives of "
+        f"{label.name} at least a day ahead{lead}."
+    )
