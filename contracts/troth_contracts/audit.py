@@ -5,7 +5,8 @@ from typing import Any, Generic, Literal
 from pydantic import ConfigDict
 
 from troth_contracts.api import Item
-from troth_contracts.base import Contract, Instant
+from troth_contracts.base import Contract, Id, Instant, Text
+from troth_contracts.events import Event
 
 
 class AuditEvent(Contract):
@@ -107,6 +108,21 @@ class Receipt(Contract):
     entries: list[ProvedEntry]
     consistency: ConsistencyProof | None = None
     """From an earlier checkpoint that the receipt's reader holds."""
+
+
+class NewOriginRequest(Contract):
+    reason: Text
+
+
+class LedgerRestarted(NewOriginRequest, Event):
+    """An operator gave up entries that a restored database lacked. A new origin starts here."""
+
+    kind = "ledger.restarted"
+    about = "restart_id"
+
+    restart_id: Id
+    entries_kept: int
+    entries_witnessed: int
 
 
 class Restored(Contract):

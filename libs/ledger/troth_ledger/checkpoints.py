@@ -5,8 +5,9 @@ from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from troth_contracts.errors import InvalidArgument
 from troth_ledger.merkle import proves_consistency
-from troth_ledger.notes import Signer, Unproved, Verifier, open_note, sign_note
+from troth_ledger.notes import Signer, Unproved, Verifier, open_note, sign_note, split_note
 
 _TEXT = re.compile(r"([^\n]+)\n(0|[1-9][0-9]{0,18})\n([A-Za-z0-9+/]{43}=)\n(?:[^\n]+\n)*")
 
@@ -26,6 +27,16 @@ def parse_checkpoint(text: str) -> Checkpoint:
     if not found:
         raise Unproved("It is not a checkpoint: an origin, a size and a root hash, a line each.")
     return Checkpoint(found[1], int(found[2]), b64decode(found[3]))
+
+
+def unverified_checkpoint(note: str) -> Checkpoint:
+    """What a note claims, for uses that do not rest on its being true."""
+    try:
+        return parse_checkpoint(split_note(note)[0])
+    except Unproved as error:
+        raise InvalidArgument(
+            "not_a_checkpoint", f"{error} `troth audit checkpoint` prints one."
+        ) from error
 
 
 def open_checkpoint(note: str, verifiers: Sequence[Verifier]) -> Checkpoint:

@@ -19,7 +19,7 @@ from troth_audit.reading import read_page
 from troth_audit.writer import Writer
 from troth_contracts.errors import InvalidArgument, TrothError, Unavailable
 from troth_contracts.ledger import Conflict
-from troth_contracts.topology import READ_SUBJECT, append_subject
+from troth_contracts.topology import READ_SUBJECT, SERVICES, append_subject
 from troth_ledger.wire import ReadRequest, Refusal, Reply
 
 log = logging.getLogger(__name__)
@@ -31,6 +31,7 @@ _COMMIT_BYTES = 1 << 20
 _LEAST_BYTES = 1024
 _REPLY_ROOM = 1024
 _GROUP = "audit"
+_SENDERS = {append_subject(service): service for service in SERVICES}
 
 _encode = msgspec.json.Encoder().encode
 _decode_read = msgspec.json.Decoder(ReadRequest).decode
@@ -128,8 +129,11 @@ class Desk:
     async def _take_append(self, message: Msg) -> None:
         if self._waiting_bytes >= MAX_WAITING_BYTES:
             return await self._reply(message, _busy())
+        # JetStream can deliver here under another subject, which no permission has vouched for.
+        if not (service := _SENDERS.get(message.subject)):
+            return None
         try:
-            append = admit(message.subject.rpartition(".")[2], message.data)
+            append = admit(service, message.data)
         except TrothError as error:
             return await self._reply(message, _failure(error))
         self._appends.append((message, append))

@@ -70,8 +70,7 @@ class Guard:
 
     async def _disagreement(self, connection: Connection, epoch: str) -> str | None:
         committed, committed_hash = self.last_commit
-        streamed = await self._stream.last_position()
-        last_message = await self._stream.entry_at(streamed) if streamed else None
+        streamed, last_message, _ = await self._stream.tip()
         kept = await self._kept.read(epoch)
         size = await tree.size(connection)
         self.witnessed, witness = max(

@@ -3,9 +3,8 @@
 from obstore.exceptions import BaseError
 from obstore.store import ObjectStore
 
-from troth_contracts.errors import DataLoss, Unavailable
-from troth_ledger.checkpoints import Checkpoint, parse_checkpoint
-from troth_ledger.notes import Unproved, split_note
+from troth_contracts.errors import DataLoss, InvalidArgument, Unavailable
+from troth_ledger.checkpoints import Checkpoint, unverified_checkpoint
 
 
 class KeptCheckpoint:
@@ -23,8 +22,8 @@ class KeptCheckpoint:
         if not note:  # A folder's file can be left empty by a power cut.
             return None
         try:
-            return parse_checkpoint(split_note(note.decode(errors="replace"))[0])
-        except Unproved as error:
+            return unverified_checkpoint(note.decode(errors="replace"))
+        except InvalidArgument as error:
             raise DataLoss(
                 "kept_checkpoint_damaged",
                 f"{_path(epoch)} in the blob store is not a checkpoint. Restore it, or delete it "

@@ -5,8 +5,7 @@ lost, a `ledger.restarted` event opens a new epoch, which has an origin of its o
 """
 
 from troth_audit.database import Connection
-
-RESTARTED = "troth.ledger.restarted.v1"
+from troth_contracts.audit import LedgerRestarted
 
 
 async def current_epoch(connection: Connection) -> str:
@@ -15,7 +14,7 @@ async def current_epoch(connection: Connection) -> str:
         SELECT id FROM entries WHERE type BETWEEN $1 AND $1
         ORDER BY type DESC, position DESC LIMIT 1
     """
-    return await connection.fetchval(query, RESTARTED) or ""
+    return await connection.fetchval(query, LedgerRestarted.event_type()) or ""
 
 
 def origin(key_name: str, epoch: str) -> str:

@@ -1,6 +1,7 @@
 """Keeps the stream equal to the table. Every replica relays, and the stream refuses repeats."""
 
 import asyncio
+import logging
 from contextlib import suppress
 
 from troth_audit.database import Database
@@ -9,6 +10,8 @@ from troth_audit.reading import PAGE_ENTRIES, read_page
 from troth_audit.rows import Row
 from troth_audit.stream import Stream
 from troth_contracts.errors import Unavailable
+
+log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 1.0
 """How soon a lost stream or consumer, or an entry whose replica died, is noticed."""
@@ -37,13 +40,26 @@ class Relay:
         """Mend the stream, then relay new commits as they come until the next sweep is due."""
         try:
             await self._guard.require()
-            self.published = await self._stream.ensure()
+            await self._stream.ensure()
+            await self._find_tip()
             self.delivering = True
             await self._from_table()
             await self._follow()
         except Exception:
             self.delivering = False
             raise
+
+    async def flush(self) -> None:
+        self._wake.clear()
+        fresh, self._fresh = [row for row in self._fresh if row.position > self.published], []
+        if not fresh:
+            return
+        follows = fresh[0].position == self.published + 1
+        if follows and await self._stream.publish([row.body for row in fresh]):
+            self.published = fresh[-1].position
+            return
+        await self._find_tip()
+        await self._from_table()
 
     async def _follow(self) -> None:
         clock = asyncio.get_running_loop()
@@ -54,16 +70,16 @@ class Relay:
                     await self._wake.wait()
             await self.flush()
 
-    async def flush(self) -> None:
-        self._wake.clear()
-        fresh, self._fresh = [row for row in self._fresh if row.position > self.published], []
-        if not fresh:
-            return
-        if await self._stream.publish([row.body for row in fresh]):
-            self.published = fresh[-1].position
-        else:
-            self.published = await self._stream.last_position()
-            await self._from_table()
+    async def _find_tip(self) -> None:
+        tip = await self._stream.tip()
+        if tip.strays:
+            # The stream may be the only witness of entries that the database has lost.
+            await self._guard.check()
+            await self._guard.require()
+            log.error("A message that is no entry took position %d: rebuilding", tip.position + 1)
+            await self._stream.delete()
+            await self._stream.ensure()
+        self.published = 0 if tip.strays else tip.position
 
     async def _from_table(self) -> None:
         refusals = 0
@@ -73,8 +89,10 @@ class Relay:
             await self._guard.require()
             if not bodies:
                 return
-            taken = await self._stream.publish(bodies)
-            self.published = after + len(bodies) if taken else await self._stream.last_position()
+            if await self._stream.publish(bodies):
+                self.published = after + len(bodies)
+            else:
+                await self._find_tip()
             if self.published >= self.head:
                 return
             refusals = refusals + 1 if self.published == after else 0

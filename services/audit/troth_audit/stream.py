@@ -1,19 +1,23 @@
 """The JetStream stream that delivers the ledger. A message's sequence is its entry's position."""
 
-from collections.abc import Iterator, Sequence
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 import msgspec
 import nats.errors
 from nats.aio.client import Client
-from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, StorageType, StreamConfig
+from nats.js.api import StorageType, StreamConfig
 from nats.js.errors import NotFoundError
 
+from troth_audit.consumers import ensure_consumers
 from troth_contracts.errors import Unavailable
-from troth_contracts.topology import ACK_WAIT_SECONDS, CONSUMERS, EVENTS, STREAM
+from troth_contracts.topology import EVENTS, STREAM
 
 _CONTENT_TYPE = "application/cloudevents+json"
 _WAIT_SECONDS = 2.0
+_MOST_STRAYS = 1000
 
 
 class _Addressed(msgspec.Struct, gc=False):
@@ -23,10 +27,21 @@ class _Addressed(msgspec.Struct, gc=False):
 
 
 class _PublishAck(msgspec.Struct):
+    seq: int = 0
     error: dict[str, object] | None = None
 
 
 _address = msgspec.json.Decoder(_Addressed).decode
+
+
+class Tip(NamedTuple):
+    """The last entry on the stream."""
+
+    position: int
+    body: bytes | None
+    """None at position 0, or where retention has removed the message."""
+    strays: bool
+    """Messages that are not entries follow it, and hold the places of the next ones."""
 
 
 @contextmanager
@@ -40,53 +55,68 @@ def _reaching_nats() -> Iterator[None]:
 
 
 class Stream:
-    def __init__(self, nats: Client, replicas: int) -> None:
+    def __init__(self, nats: Client, replicas: int, subscribers: Mapping[str, str]) -> None:
         self._nats = nats
         self._manager = nats.jsm(timeout=_WAIT_SECONDS)
         self._replicas = replicas
+        self._subscribers = subscribers
 
-    async def last_position(self) -> int:
+    async def tip(self) -> Tip:
+        last = 0
         with _reaching_nats(), suppress(NotFoundError):
-            return (await self._manager.stream_info(STREAM)).state.last_seq
-        return 0
+            last = (await self._manager.stream_info(STREAM)).state.last_seq
+        for position in range(last, max(0, last - _MOST_STRAYS), -1):
+            body = await self._message(position)
+            if body is None or _is_entry_at(position, body):
+                return Tip(position, body, position < last)
+        return Tip(0, None, last > 0)
 
-    async def entry_at(self, position: int) -> bytes | None:
-        with _reaching_nats(), suppress(NotFoundError):
-            return (await self._manager.get_msg(STREAM, position)).data
-        return None
+    async def messages(self, positions: range) -> list[bytes | None]:
+        return await asyncio.gather(*map(self._message, positions))
 
-    async def ensure(self) -> int:
-        """Create the stream and the services' consumers where lost. Returns its last position."""
+    async def ensure(self) -> None:
+        """Create the stream and its durable consumers, wherever they are lost."""
         with _reaching_nats():
             try:
-                info = await self._manager.stream_info(STREAM)
+                await self._manager.stream_info(STREAM)
             except NotFoundError:
-                info = await self._manager.add_stream(self._config())
-            for consumer in CONSUMERS:
-                try:
-                    await self._manager.consumer_info(STREAM, consumer.name)
-                except NotFoundError:
-                    config = _consumer_config(consumer.name, consumer.subject)
-                    await self._manager.add_consumer(STREAM, config)
-        return info.state.last_seq
+                await self._manager.add_stream(self._config())
+            await ensure_consumers(self._manager, self._subscribers)
 
     async def delete(self) -> None:
         with _reaching_nats(), suppress(NotFoundError):
             await self._manager.delete_stream(STREAM)
 
     async def publish(self, bodies: Sequence[bytes]) -> bool:
-        """Offer a run of entries. False if the stream was not just before the last of them.
+        """Offer the entries that follow one known to be on the stream. True if all are there now.
 
-        The server takes a message only directly after its predecessor, so any number of replicas
-        may offer the same entries, and the last one's acknowledgement covers all before it.
+        The server takes each only at its own position and straight after its predecessor. So any
+        number of replicas may offer the same entries, and the last acknowledgement covers them all.
         """
         with _reaching_nats():
-            for body in bodies[:-1]:
-                topic, headers = _envelope(body)
-                await self._nats.publish(topic, body, headers=headers)
-            topic, headers = _envelope(bodies[-1])
-            reply = await self._nats.request(topic, bodies[-1], _WAIT_SECONDS, headers=headers)
-        return msgspec.json.decode(reply.data, type=_PublishAck).error is None
+            for index, body in enumerate(bodies):
+                entry = _address(body)
+                position = int(entry.sequence)
+                headers = {
+                    "Content-Type": _CONTENT_TYPE,
+                    "Nats-Msg-Id": str(position),
+                    "Nats-Expected-Last-Sequence": str(position - 1),
+                }
+                # Not for the first: a server that has restarted no longer knows its last id.
+                if index:
+                    headers["Nats-Expected-Last-Msg-Id"] = str(position - 1)
+                if entry.traceparent:
+                    headers["traceparent"] = entry.traceparent
+                if index < len(bodies) - 1:
+                    await self._nats.publish(entry.topic, body, headers=headers)
+            reply = await self._nats.request(entry.topic, body, _WAIT_SECONDS, headers=headers)
+        ack = msgspec.json.decode(reply.data, type=_PublishAck)
+        return ack.error is None and ack.seq == position
+
+    async def _message(self, position: int) -> bytes | None:
+        with _reaching_nats(), suppress(NotFoundError):
+            return (await self._manager.get_msg(STREAM, position)).data or b""
+        return None
 
     def _config(self) -> StreamConfig:
         return StreamConfig(
@@ -97,23 +127,12 @@ class Stream:
             num_replicas=self._replicas,
             deny_delete=True,
             deny_purge=True,
+            duplicate_window=1,  # Positions keep repeats out, so the server need not hold ids.
         )
 
 
-def _envelope(body: bytes) -> tuple[str, dict[str, str]]:
-    addressed = _address(body)
-    predecessor = str(int(addressed.sequence) - 1)
-    headers = {"Content-Type": _CONTENT_TYPE, "Nats-Expected-Last-Sequence": predecessor}
-    if addressed.traceparent:
-        headers["traceparent"] = addressed.traceparent
-    return addressed.topic, headers
-
-
-def _consumer_config(name: str, subject: str) -> ConsumerConfig:
-    return ConsumerConfig(
-        durable_name=name,
-        filter_subject=subject,
-        deliver_policy=DeliverPolicy.ALL,
-        ack_policy=AckPolicy.EXPLICIT,
-        ack_wait=ACK_WAIT_SECONDS,
-    )
+def _is_entry_at(position: int, body: bytes) -> bool:
+    try:
+        return int(_address(body).sequence) == position
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return False

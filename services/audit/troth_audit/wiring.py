@@ -11,7 +11,7 @@ from troth_audit.guard import Guard
 from troth_audit.kept_checkpoint import KeptCheckpoint
 from troth_audit.queries import Queries
 from troth_audit.relay import Relay
-from troth_audit.routes import projections, proofs
+from troth_audit.routes import projections, proofs, receipts, restoring
 from troth_audit.rows import Row
 from troth_audit.running import Audit, Commits
 from troth_audit.signing import Notary
@@ -43,7 +43,8 @@ async def start(settings: Settings) -> AsyncIterator[Audit]:
         Database(settings, 4, statement_timeout="20s") as for_http,
     ):
         blobs, commits = Blobs(settings.blob_url), Commits()
-        stream, kept = Stream(nats, settings.stream_replicas), KeptCheckpoint(blobs.store)
+        stream = Stream(nats, settings.stream_replicas, settings.subscribers)
+        kept = KeptCheckpoint(blobs.store)
         guard = Guard(ledger, stream, kept)
         notary = Notary(ledger, guard, kept, settings.signing_key_file)
         relay = Relay(ledger, stream, guard)
@@ -90,7 +91,7 @@ async def start(settings: Settings) -> AsyncIterator[Audit]:
 
 service = Service(
     name="audit",
-    routers=[projections.router, proofs.router],
+    routers=[projections.router, proofs.router, receipts.router, restoring.router],
     migrations=Path(__file__).parent / "migrations",
     start=start,
 )

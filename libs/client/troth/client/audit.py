@@ -1,5 +1,245 @@
 """The ledger, its proofs and receipts."""
 
+import json
+import tempfile
+from base64 import b64decode
+from datetime import datetime
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel
+
+from troth.client.calls import Request, Steps, Work, call
+from troth.client.evaluations import EvaluationCalls
+from troth.client.names import Ref, resolve
+from troth.client.steps import get, listed, parse, post, segment
+from troth.saving import save
+from troth_contracts.audit import (
+    Attempt,
+    AuditEvent,
+    AuditPage,
+    ConsistencyProof,
+    InclusionProof,
+    Receipt,
+    Restored,
+    SubjectState,
+)
+from troth_contracts.errors import FailedPrecondition
+
+if TYPE_CHECKING:
+    from troth.auditing.trust import Keys
+    from troth_ledger.checkpoints import Checkpoint
+
+File = str | PathLike[str]
+
 
 class AuditCalls:
-    pass
+    @call
+    def audit_events(
+        self,
+        *,
+        type: str | None = None,
+        actor: str | None = None,
+        subject: str | None = None,
+        mentions: str | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        after: int = 0,
+        limit: int | None = None,
+    ) -> Steps[list[AuditEvent]]:
+        """The events that match every filter, oldest first."""
+        about = {"type": type, "actor": actor, "subject": subject, "mentions": mentions}
+        span = {"since": since, "until": until, "after": after}
+        return (yield from listed(AuditEvent, "/v1/audit/events", limit, **about, **span))
+
+    @call
+    def audit_event(self, id_or_position: str | int) -> Steps[AuditEvent]:
+        return (yield from get(AuditEvent, f"/v1/audit/events/{segment(str(id_or_position))}"))
+
+    @call
+    def audit_head(self) -> Steps[int]:
+        page = yield from get(AuditPage[AuditEvent], "/v1/audit/events", after=2**53)
+        return page.head
+
+    @call
+    def audit_tail(
+        self, after: int, *, wait: float = 20, **filters: str | None
+    ) -> Steps[tuple[list[AuditEvent], int]]:
+        """The next events, as soon as there are any, and the `after` for the call that follows."""
+        page = yield from get(
+            AuditPage[AuditEvent], "/v1/audit/events", after=after, wait=wait, limit=500, **filters
+        )
+        return page.items, int(page.next_cursor or max(after, page.head))
+
+    @call
+    def timeline(self, protocol: Ref) -> Steps[list[AuditEvent]]:
+        """A protocol's whole story. Any other record's id works too."""
+        id_ = yield from resolve("protocols", protocol)
+        return (yield from listed(AuditEvent, f"/v1/audit/timeline/{id_}"))
+
+    @call
+    def lineage(self, report: Ref) -> Steps[list[AuditEvent]]:
+        """All that a report rests on. A model stands for its latest report."""
+        id_ = yield from _report_id(self, report)
+        return (yield from listed(AuditEvent, f"/v1/audit/lineage/{id_}"))
+
+    @call
+    def attempts(
+        self,
+        *,
+        protocol: Ref | None = None,
+        model: Ref | None = None,
+        dataset: Ref | None = None,
+        kind: str | None = None,
+        status: str | None = None,
+        limit: int | None = None,
+    ) -> Steps[list[Attempt]]:
+        filters = {"kind": kind, "status": status}
+        for noun, ref in {"protocol": protocol, "model": model, "dataset": dataset}.items():
+            if ref is not None:
+                filters[f"{noun}_id"] = yield from resolve(f"{noun}s", ref)
+        return (yield from listed(Attempt, "/v1/audit/attempts", limit, **filters))
+
+    @call
+    def state_at(
+        self,
+        position: int | None = None,
+        *,
+        subject: str | None = None,
+        kind: str | None = None,
+        limit: int | None = None,
+    ) -> Steps[list[SubjectState]]:
+        at = (yield from AuditCalls.audit_head(self)) if position is None else position
+        filters = {"at": at, "subject": subject, "kind": kind}
+        return (yield from listed(SubjectState, "/v1/audit/state", limit, **filters))
+
+    @call
+    def checkpoint(self) -> Steps[str]:
+        return (yield Request("GET", "/v1/audit/checkpoint")).text
+
+    @call
+    def ledger_keys(self) -> Steps[list[str]]:
+        """Every verifier key, newest first."""
+        return (yield Request("GET", "/v1/audit/keys")).text.split()
+
+    @call
+    def inclusion_proof(self, position: int, size: int | None = None) -> Steps[InclusionProof]:
+        path = "/v1/audit/proofs/inclusion"
+        return (yield from get(InclusionProof, path, position=position, size=size))
+
+    @call
+    def consistency_proof(self, first: int, second: int | None = None) -> Steps[ConsistencyProof]:
+        path = "/v1/audit/proofs/consistency"
+        return (yield from get(ConsistencyProof, path, **{"from": first, "to": second}))
+
+    @call
+    def export_ledger(self, path: File) -> Steps["Checkpoint"]:
+        """Save every entry, and beside them, as PATH.checkpoint, the checkpoint that signs them."""
+        from troth.auditing.trust import checkpoint_beside
+        from troth_ledger.checkpoints import unverified_checkpoint
+
+        note = yield from AuditCalls.checkpoint(self)
+        checkpoint = unverified_checkpoint(note)
+        yield Request("GET", "/v1/audit/export", {"size": checkpoint.size}, save_to=Path(path))
+        if Path(path).is_file() and not Path(path).is_relative_to("/dev"):
+            save(checkpoint_beside(Path(path)), note.encode())
+        return checkpoint
+
+    @call
+    def witness(self, kept: File, *, key: "Keys") -> Steps["Checkpoint"]:
+        """Prove that the ledger extends the checkpoint in `kept`, and keep the new one there.
+
+        Otherwise it raises `Unproved` and leaves the file alone. The checkpoint that contradicts
+        it is saved as KEPT.conflict: the two signatures together are the evidence.
+        """
+        from troth.auditing.trust import read_keys, read_note
+        from troth_ledger.checkpoints import open_checkpoint, require_extension
+        from troth_ledger.notes import Unproved
+
+        kept, keys = Path(kept), read_keys(key)
+        note = yield from AuditCalls.checkpoint(self)
+        try:
+            latest = open_checkpoint(note, keys)
+            if kept.exists():
+                earlier, proof = open_checkpoint(read_note(kept), keys), []
+                if earlier.size < latest.size:
+                    found = yield from AuditCalls.consistency_proof(self, earlier.size, latest.size)
+                    proof = [b64decode(node) for node in found.hashes]
+                require_extension(earlier, latest, proof)
+        except Unproved:
+            save(kept.with_name(kept.name + ".conflict"), note.encode())
+            raise
+        save(kept, note.encode())
+        return latest
+
+    @call
+    def receipt(
+        self,
+        report: Ref,
+        path: File | None = None,
+        *,
+        with_inputs: bool = False,
+        since: File | None = None,
+    ) -> Steps[Path]:
+        """Save a verdict's receipt. `with_inputs` takes a steward, and is recorded as an access.
+        `since` is an earlier checkpoint that its reader holds, to which it is then linked."""
+        from troth.auditing.trust import read_note
+        from troth_ledger.checkpoints import unverified_checkpoint
+
+        report_id = yield from _report_id(self, report)
+        path = Path(path or f"{report_id}.receipt.{'zip' if with_inputs else 'json'}")
+        size = unverified_checkpoint(read_note(since)).size if since else None
+        response = yield Request("GET", f"/v1/audit/receipts/{report_id}", {"since": size})
+        if with_inputs:
+            yield from _with_inputs(self, parse(Receipt, response), response.content, path)
+        else:
+            save(path, json.dumps(response.json(), indent=1).encode() + b"\n")
+        return path
+
+    @call
+    def restore_ledger(self, export: File | None = None) -> Steps[Restored]:
+        """Import what the database lacks: from an export with its checkpoint, then the stream."""
+        from troth.auditing.trust import checkpoint_beside, read_note
+
+        imported = 0
+        if export:
+            note = {"checkpoint": read_note(checkpoint_beside(Path(export)))}
+            response = yield Request("POST", "/v1/audit/restore", note, upload=Path(export))
+            imported = parse(Restored, response).imported
+        rest = yield from post(Restored, "/v1/audit/restore/stream")
+        return rest.model_copy(update={"imported": imported + rest.imported})
+
+    @call
+    def start_new_origin(self, reason: str) -> Steps[Restored]:
+        return (yield from post(Restored, "/v1/audit/restore/new-origin", reason=reason))
+
+
+def _report_id(client: object, report: Ref) -> Steps[str]:
+    if isinstance(report, BaseModel) and hasattr(report, "report_id"):
+        return str(report.report_id)
+    if isinstance(report, str) and report.startswith(("rpt_", "bkt_")):
+        return segment(report.strip())
+    return (yield from EvaluationCalls.evaluation(client, report, wait=False)).report_id
+
+
+def _with_inputs(client: object, receipt: Receipt, content: bytes, path: Path) -> Steps[None]:
+    from troth.auditing.inputs import require_as_judged, write_bundle
+
+    job = yield from EvaluationCalls.evaluation(client, receipt.report_id, wait=False)
+    if job.report is None:
+        raise FailedPrecondition("no_verdict", "The report is not served yet. Try again.")
+    judged = job.report.verdict.recompute.dataset_fingerprint or ""
+    sources = {id_: f"/v1/scores/{id_}/rows" for id_ in job.scores_ids}
+    for number, arm in enumerate(job.safeguard_scores):
+        sources[f"safeguard-{number}"] = (
+            f"/v1/evaluations/{job.report_id}/safeguards/{segment(arm)}"
+        )
+    # The outcomes come last, so that a refusal on the way spends nothing.
+    sources["dataset"] = f"/v1/datasets/{job.dataset_id}/table"
+    with tempfile.TemporaryDirectory(prefix="troth-") as name:
+        folder = Path(name)
+        for table, source in sources.items():
+            yield Request("GET", source, save_to=folder / f"{table}.parquet")
+        yield Work(lambda: require_as_judged(folder / "dataset.parquet", judged))
+        yield Work(lambda: write_bundle(path, content, folder))

@@ -1,0 +1,38 @@
+"""A backup of the ledger: an export, its checkpoint and the verifier keys, in one folder."""
+
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from troth.auditing.trust import checkpoint_beside
+from troth.auditing.verifying import verify
+from troth.saving import save
+from troth_contracts.errors import DataLoss
+
+if TYPE_CHECKING:
+    from troth import Client
+
+EXPORT = "ledger.jsonl"
+KEYS = "keys.txt"
+
+
+def create_backup(client: "Client", folder: Path) -> int:
+    """A scheduled backup must not replace a good one with a ledger that has lost entries."""
+    folder.mkdir(parents=True, exist_ok=True)
+    export, keys = folder / EXPORT, client.ledger_keys()
+    earlier = [path for path in [checkpoint_beside(export)] if path.exists()]
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as drafts:
+        draft = Path(drafts) / EXPORT
+        checkpoint = client.export_ledger(draft)
+        result = verify(draft, key=keys, checkpoints=earlier)
+        if not result.ok:
+            raise DataLoss(
+                "backup_unproved",
+                f"{result.steps[-1].detail} So {folder} is left as it was. If this is another "
+                "ledger, or has a new origin, back it up to another folder.",
+            )
+        # The export goes first: the older checkpoint is true of the newer export too.
+        draft.replace(export)
+        checkpoint_beside(draft).replace(checkpoint_beside(export))
+    save(folder / KEYS, "".join(f"{key}\n" for key in keys).encode())
+    return checkpoint.size

@@ -1,0 +1,40 @@
+"""The result of verifying: numbered steps, and what is left that only the ledger's word supports."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from troth_ledger.notes import Unproved
+
+
+@dataclass
+class Step:
+    number: int
+    name: str
+    ok: bool = True
+    detail: str = ""
+
+
+@dataclass
+class Verification:
+    kind: str
+    schema_version: int = 1
+    ok: bool = True
+    summary: str = ""
+    first_bad_position: int | None = None
+    steps: list[Step] = field(default_factory=list)
+    not_proved: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[Step]:
+        """The block raises `Unproved`, or sets the step's `detail` to what it has proved."""
+        step = Step(len(self.steps) + 1, name)
+        self.steps.append(step)
+        try:
+            yield step
+        except Unproved as error:
+            step.ok, step.detail = False, str(error)
+            self.ok, self.first_bad_position = False, error.position
+            where = f" at position {error.position}" if error.position else ""
+            self.summary, self.not_proved = f"FAILED{where}: step {step.number}, {name}.", []
+            raise

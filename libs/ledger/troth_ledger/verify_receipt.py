@@ -1,0 +1,180 @@
+"""Verifying a verdict's receipt with no server."""
+
+from base64 import b64decode
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO
+
+from troth_contracts.audit import LedgerRestarted, Receipt
+from troth_contracts.errors import DataLoss
+from troth_contracts.ledger import Entry, parse_entry
+from troth_ledger.checkpoints import Checkpoint, open_checkpoint, require_extension
+from troth_ledger.exports import require_checkpoint, walk
+from troth_ledger.merkle import leaf_hash, proves_inclusion
+from troth_ledger.notes import Unproved, Verifier
+from troth_ledger.statements import open_statement
+from troth_ledger.verdict_story import Story
+from troth_ledger.verification import Verification
+
+Recompute = Callable[[dict[str, Any]], str]
+"""Given the report, it raises `Unproved` or says what it recomputed."""
+
+
+def verify_receipt(
+    receipt: Receipt,
+    keys: Sequence[Verifier],
+    earlier_notes: Sequence[str] = (),
+    export: BinaryIO | None = None,
+    recompute: Recompute | None = None,
+) -> Verification:
+    """
+    1. A trusted key signed the checkpoint.
+    2. Each entry is in the tree that the checkpoint signs.
+    3. A trusted key signed the statement, whose report and terms are those on the ledger.
+    4. The report names the dataset and scores that the ledger sealed.
+    5. Declaration, data, scores, access and verdict came in the order that the terms demand.
+    6. With the whole export: the ledger holds no earlier look that the verdict ignores.
+    7. With checkpoints kept elsewhere: they are of the same history.
+    8. With the sealed inputs: the numbers and the verdict come out the same.
+    """
+    result = Verification("receipt")
+    with suppress(Unproved):
+        with result.step("checkpoint signature") as step:
+            checkpoint = open_checkpoint(receipt.checkpoint, keys)
+            step.detail = (
+                f"A trusted key signed {checkpoint.origin} at {checkpoint.size:,} entries."
+            )
+
+        with result.step("inclusion") as step:
+            entries = [_included(e.entry, e.hashes, checkpoint) for e in receipt.entries]
+            step.detail = f"All {len(entries)} entries are on that ledger, at their positions."
+
+        with result.step("report and protocol") as step, _well_formed():
+            statement = open_statement(receipt.envelope, keys)
+            story = Story(receipt.report_id, entries)
+            report = story.report_in(statement)
+            step.detail = (
+                f"The signed report is the one issued, under the terms declared as "
+                f"{story.protocol.data['name']!r} ({story.protocol.data['protocol_fingerprint']})."
+            )
+
+        with result.step("inputs") as step, _well_formed():
+            story.check_inputs(report)
+            step.detail = "It names the dataset, scores and seed that the ledger sealed."
+
+        with result.step("order") as step, _well_formed():
+            step.detail = story.check_order() + "."
+
+        roots: dict[int, bytes] = {}
+        if export:
+            with result.step("earlier looks") as step, _well_formed():
+                sizes = {open_checkpoint(note, keys).size for note in earlier_notes}
+                roots, step.detail = _check_looks(story, export, checkpoint, sizes)
+
+        if earlier_notes:
+            with result.step("other checkpoints") as step:
+                for note in earlier_notes:
+                    _same_history(open_checkpoint(note, keys), checkpoint, receipt, roots)
+                step.detail = "The checkpoints that you gave are of the same history."
+
+        if recompute:
+            with result.step("recomputation") as step:
+                step.detail = recompute(report)
+
+        issued = story.verdict.data
+        standing = "confirmatory" if issued["confirmatory"] else "exploratory"
+        result.summary = (
+            f"Verified: the ledger issued {standing} {issued['overall'].upper()} for model "
+            f"{story.model.data['name']!r}, as {receipt.report_id}."
+        )
+        result.not_proved = _not_proved(story, bool(export), bool(earlier_notes), bool(recompute))
+    return result
+
+
+def _not_proved(story: Story, whole: bool, witnessed: bool, recomputed: bool) -> list[str]:
+    open_questions = {
+        "That the numbers follow from the data. That takes a receipt made --with-inputs.": (
+            not recomputed
+        ),
+        "That no earlier look at this holdout took place. That takes the whole ledger: --export.": (
+            not whole
+        ),
+        "That others are shown the same ledger. That takes a --checkpoint kept elsewhere.": (
+            not witnessed
+        ),
+        "That only erased entities were dropped from the dataset before judging.": (
+            story.erasures_applied
+        ),
+        "That these rows were never looked at under another dataset. The registry asserts it, "
+        "from keyed hashes that it alone can read.": True,
+        "That nobody saw the outcomes outside Troth, or that the named model made the scores.": True,
+    }
+    return [question for question, is_open in open_questions.items() if is_open]
+
+
+@contextmanager
+def _well_formed() -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, AttributeError, DataLoss) as error:
+        raise Unproved(f"An entry or the report lacks what this check needs: {error}.") from error
+
+
+def _hashes(encoded: Sequence[str]) -> list[bytes]:
+    try:
+        return [b64decode(node, validate=True) for node in encoded]
+    except ValueError as error:
+        raise Unproved("A proof holds a hash that is not base64.") from error
+
+
+def _included(text: str, proof: Sequence[str], checkpoint: Checkpoint) -> Entry:
+    try:
+        entry = parse_entry(text.encode())
+    except DataLoss as error:
+        raise Unproved(error.detail) from error
+    if not proves_inclusion(
+        _hashes(proof),
+        leaf=leaf_hash(entry.raw),
+        index=entry.position - 1,
+        size=checkpoint.size,
+        root=checkpoint.root,
+    ):
+        raise Unproved(f"The ledger holds no such entry at {entry.position}.", entry.position)
+    return entry
+
+
+def _check_looks(
+    story: Story, export: BinaryIO, checkpoint: Checkpoint, sizes: set[int]
+) -> tuple[dict[int, bytes], str]:
+    accesses: list[Entry] = []
+    restarts: list[Entry] = []
+    watchers: dict[str, Callable[[bytes], None]] = {
+        story.access.type: lambda raw: accesses.append(parse_entry(raw)),
+        LedgerRestarted.event_type(): lambda raw: restarts.append(parse_entry(raw)),
+    }
+    walked = walk(export, {checkpoint.size, *sizes}, watchers)
+    require_checkpoint(walked, checkpoint)
+    looks = story.looks_before(accesses)
+    detail = f"The whole ledger holds {looks or 'no'} earlier look(s) at this holdout."
+    if lost := [entry.position for entry in restarts if entry.position < story.access.position]:
+        detail += f" But entries were lost before position {lost[-1]}, and may have held one."
+    return walked.roots, detail
+
+
+def _same_history(
+    other: Checkpoint, own: Checkpoint, receipt: Receipt, roots: dict[int, bytes]
+) -> None:
+    if other.size in roots:
+        if roots[other.size] != other.root:
+            raise Unproved(
+                f"The ledger's first {other.size:,} entries are not those signed before."
+            )
+    elif other.size == own.size:
+        require_extension(other, own, [])
+    elif receipt.consistency and receipt.consistency.from_size == other.size:
+        require_extension(other, own, _hashes(receipt.consistency.hashes))
+    else:
+        raise Unproved(
+            f"Nothing here links a checkpoint of {other.size:,} entries to the receipt's "
+            f"{own.size:,}. Make the receipt with --since that checkpoint, or add an --export."
+        )

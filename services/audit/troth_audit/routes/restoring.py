@@ -1,0 +1,56 @@
+"""An admin's routes for a database that is behind."""
+
+import asyncio
+import tempfile
+from typing import Annotated
+
+from fastapi import Query, Request
+
+from troth_audit import restoring
+from troth_audit.routes.projections import LINES
+from troth_audit.running import Here
+from troth_contracts.audit import NewOriginRequest, Restored
+from troth_contracts.errors import TooLarge, Unavailable
+from troth_runtime.auth import Admin
+from troth_runtime.routing import api_router
+
+router = api_router("audit")
+
+
+@router.post("/restore", openapi_extra={"requestBody": {"content": {LINES: {}}}})
+async def restore_from_export(
+    request: Request,
+    audit: Here,
+    _: Admin,
+    checkpoint: Annotated[str, Query(max_length=8000, description="Signed by this ledger's key")],
+) -> Restored:
+    """Import what the database lacks from an export, which is the body."""
+    with tempfile.TemporaryFile(prefix="troth-") as spool:
+        async for chunk in request.stream():
+            if spool.tell() + len(chunk) > audit.settings.max_upload_bytes:
+                raise TooLarge(
+                    "file_too_large",
+                    f"The export is over {audit.settings.max_upload_bytes} bytes. Raise "
+                    "TROTH_MAX_UPLOAD_BYTES for the audit service.",
+                )
+            try:
+                await asyncio.to_thread(spool.write, chunk)
+            except OSError as error:
+                raise Unavailable(
+                    "spool_full", "The audit service's temporary folder cannot hold this export."
+                ) from error
+        spool.seek(0)
+        return await restoring.from_export(audit, spool, checkpoint)
+
+
+@router.post("/restore/stream")
+async def restore_from_stream(audit: Here, _: Admin) -> Restored:
+    """Import what the database lacks from the stream."""
+    return await restoring.from_stream(audit)
+
+
+@router.post("/restore/new-origin")
+async def start_new_origin(body: NewOriginRequest, audit: Here, caller: Admin) -> Restored:
+    """Give up the entries that cannot be imported. The loss is recorded, and checkpoints get a new
+    origin. It is refused unless the database is behind."""
+    return await restoring.start_new_origin(audit, caller.subject, body.reason)
