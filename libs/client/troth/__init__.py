@@ -17,6 +17,7 @@ from troth_contracts.errors import (
 
 if TYPE_CHECKING:
     from troth import gate
+    from troth.auditing.verifying import verify
     from troth.client.clients import AsyncClient, Client
     from troth.comparing import compare
     from troth.local import run
@@ -40,6 +41,7 @@ __all__ = [
     "plan",
     "run",
     "subscribe",
+    "verify",
 ]
 
 _HOMES = {
@@ -49,6 +51,7 @@ _HOMES = {
     "plan": "troth.planning",
     "run": "troth.local",
     "subscribe": "troth.subscribing",
+    "verify": "troth.auditing.verifying",
 }
 
 
