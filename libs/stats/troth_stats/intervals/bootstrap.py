@@ -12,6 +12,12 @@ from troth_stats.terms import Array, Interval, Method
 
 _NOISE_BESIDE_UNSEEN = 0.25
 """Standard errors that are added to the allowance for unseen units."""
+_SKEW_WEIGHT = 4.5
+_EXTREME_WEIGHT = 3.75
+_FEW_UNITS = 20
+
+_Sides = tuple[float, float]
+"""Downwards, and upwards."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +62,10 @@ class Guarded:
     plain: Percentile
     standard_error: float
     df: float
-    slope: float
-    """How fast the variance grows with the true value: the third cumulant over the second."""
+    slopes: _Sides
+    """How fast the variance grows as the true value moves down, and as it moves up."""
     units: float
-    room: tuple[float, float]
+    room: _Sides
     """How far down and up the figure would be if every unit were of the worst unseen kind."""
 
     def interval(self, alpha: float) -> Interval:
@@ -77,18 +83,15 @@ class Guarded:
         if (self.plain.ordered[len(self.plain.ordered) // 2] < 0) != bool(side):
             return 1.0
         percentile = self.plain.p_value() if beyond else 0.0
-        error = math.hypot(self.standard_error, math.sqrt(self._slope(side)) * math.sqrt(distance))
+        error = math.hypot(self.standard_error, math.sqrt(self.slopes[side]) * math.sqrt(distance))
         score = 2 * t_tail(distance / error, self.df) if error else 0.0
         spare, room = distance - _NOISE_BESIDE_UNSEEN * self.standard_error, self.room[side]
         unseen = 2 * (1 - max(spare, 0) / room) ** self.units if spare < room and room else 0.0
         return min(1.0, max(percentile, score, unseen))
 
-    def _slope(self, side: int) -> float:
-        return max(self.slope if side else -self.slope, 0.0)
-
     def _reach(self, alpha: float, side: int) -> float:
         t = t_critical(alpha, self.df)
-        lean = t * t * self._slope(side) / 2
+        lean = t * t * self.slopes[side] / 2
         score = lean + math.hypot(lean, t * self.standard_error)
         # A kind of unit with this share of the population stays out of alpha / 2 of all samples.
         share = -math.expm1(math.log(alpha / 2) / self.units)
@@ -112,20 +115,21 @@ def bootstrap_law(trace: Trace, minus: Trace | None, method: Method) -> Law | La
     if method.interval == "percentile":
         return plain if varies else DEGENERATE
     support = weakest([part.support for part in traces])
-    room = _known_room(trace, minus)
+    length = method.block_length or 1
+    room, slopes = _known_room(trace, minus), (max(-slope, 0.0), max(slope, 0.0))
     if room is None:
         if not varies:
             return DEGENERATE
-        room = _seen_room(trace, minus, support.count)
-    length = method.block_length or 1
+        room, slopes = _tails(trace, minus, support.count)
     # Runs of a series whose memory is as long as they are show only this share of its variance.
     seen = (2 * length**2 + 1) / (3 * length**2)
     effective = max(support.effective / length, 2.0)
     error *= math.sqrt(effective / (effective - 1) / seen)
-    return Guarded(plain, error, effective - 1, slope, max(support.count / length, 1.0), room)
+    return Guarded(plain, error, effective - 1, slopes, max(support.count / length, 1.0), room)
 
 
 def _moments(drawn: Array) -> tuple[float, float]:
+    """The standard deviation, and the third cumulant over the second."""
     centred = drawn - drawn.mean()
     scale = float(np.abs(centred).max())
     if scale == 0:
@@ -136,17 +140,34 @@ def _moments(drawn: Array) -> tuple[float, float]:
     return scale * math.sqrt(second / (len(drawn) - 1)), scale * third / second
 
 
-def _known_room(trace: Trace, minus: Trace | None) -> tuple[float, float] | None:
+def _known_room(trace: Trace, minus: Trace | None) -> _Sides | None:
     if minus is None or trace.room is None:
         return trace.room
     return minus.room and (trace.room[0] + minus.room[1], trace.room[1] + minus.room[0])
 
 
-def _seen_room(trace: Trace, minus: Trace | None, units: float) -> tuple[float, float]:
-    """Without known limits, the most extreme units in the sample stand in for unseen ones."""
+def _tails(trace: Trace, minus: Trace | None, units: float) -> tuple[_Sides, _Sides]:
+    """Room and slopes for a figure without limits, from the tails that the sample does show.
+
+    A sample nearly always understates its population's skew, and most when it has missed the
+    worst units. The constants were chosen by simulation, as the least that hold the error rate.
+    """
     assert trace.deviations
     deviations = trace.deviations()
     if minus and minus.deviations:
         deviations -= minus.deviations()
-    largest = units * max(-float(deviations.min()), float(deviations.max()))
-    return largest, largest
+    down, up = max(-float(deviations.min()), 0.0), max(float(deviations.max()), 0.0)
+    largest = max(down, up)
+    if largest == 0:
+        return (0.0, 0.0), (0.0, 0.0)
+    deviations /= largest
+    squares = deviations * deviations
+    second = float(squares.sum())
+    skew = float((squares * deviations).sum()) / second**1.5
+    lean = _SKEW_WEIGHT * skew * skew * largest * math.sqrt(second)
+    pull = _EXTREME_WEIGHT / math.sqrt(units)
+    slopes = pull * down + lean * (skew < 0), pull * up + lean * (skew > 0)
+    # Where only a few units differ at all, as large a difference may be unseen on either side.
+    differing = float(np.abs(deviations).sum()) ** 2 / second
+    room = units * largest * min(1.0, _FEW_UNITS / differing)
+    return (room, room), slopes

@@ -1,0 +1,81 @@
+"""Simulate false passes and power, and fail if a promised bound is broken.
+
+Each finished scenario is kept, so an interrupted run carries on where it stopped.
+"""
+
+import argparse
+import hashlib
+import json
+import os
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import astuple
+from functools import partial
+from pathlib import Path
+
+import troth_stats
+from tests.calibration.scenarios import SCENARIOS
+from tests.calibration.simulate import Cell, simulate
+from tests.calibration.table import write_table
+from troth_stats.threads import thread_count
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+
+
+def kept_cells(folder, trials, scenario):
+    path = folder / f"{hashlib.sha256(repr((scenario, trials)).encode()).hexdigest()[:16]}.json"
+    if not path.exists():
+        unfinished = path.with_suffix(f".{os.getpid()}")
+        unfinished.write_text(json.dumps([astuple(cell) for cell in simulate(scenario, trials)]))
+        unfinished.replace(path)
+    return [Cell(*figures) for figures in json.loads(path.read_text())]
+
+
+def folder_for_this_code():
+    sources = sorted(Path(troth_stats.__file__).parent.rglob("*.py"))
+    code = b"".join(p.read_bytes() for p in (*sources, HERE / "worlds.py", HERE / "simulate.py"))
+    folder = ROOT / ".cache" / "calibration" / hashlib.sha256(code).hexdigest()[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def main():
+    parser = argparse.ArgumentParser("make calibrate ARGS=...", description=__doc__)
+    parser.add_argument("words", nargs="*", help="run only scenarios that mention one of these")
+    parser.add_argument("--trials", type=int, default=4000)
+    parser.add_argument("--jobs", type=int, default=thread_count())
+    parser.add_argument("--write", action="store_true", help="rewrite docs/calibration.md's table")
+    options = parser.parse_args()
+    chosen = [
+        scenario
+        for scenario in SCENARIOS
+        if any(word in f"{scenario.section}: {scenario.name}" for word in options.words or [""])
+    ]
+    if not chosen or (options.write and options.words):
+        parser.error("choose words that some scenario mentions, and none with --write")
+    os.environ["TROTH_THREADS"] = "1"
+    run = partial(kept_cells, folder_for_this_code(), options.trials)
+    results, faults = [], 0
+    with ProcessPoolExecutor(options.jobs) as pool:
+        for scenario, cells in zip(chosen, pool.map(run, chosen), strict=True):
+            results.append((scenario, cells))
+            worst = max(cell.false_passes for cell in cells)
+            plain = max(cell.plain_false_passes for cell in cells)
+            lost = max(cell.plain_power - cell.power for cell in cells)
+            print(
+                f"{scenario.section}: {scenario.name}: false passes up to {worst:.1%} "
+                f"(plain {plain:.1%}), power lower by up to {100 * lost:.0f} points",
+                flush=True,
+            )
+            for cell in cells:
+                for fault in cell.faults(scenario):
+                    print(f"  MISSED {cell.metric}, {cell.margin} margin: {fault}", flush=True)
+                    faults += 1
+    if options.write:
+        write_table(ROOT / "docs" / "calibration.md", results, options.trials)
+    sys.exit(f"{faults} bound(s) missed" if faults else 0)
+
+
+if __name__ == "__main__":
+    main()
