@@ -80,6 +80,7 @@ def host(
     )
     # What is loaded by now lives as long as the process. Scanning it again would stall requests.
     gc.freeze()
+    gc.enable()
     with exporting("troth" if name == "up" else f"troth-{name}"), suppress(asyncio.CancelledError):
         uvloop.run(_serve(_Server(config), app, listener, beside))
 

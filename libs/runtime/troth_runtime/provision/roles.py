@@ -6,7 +6,7 @@ import hmac
 import os
 from urllib.parse import quote, urlsplit
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, inspect, text
 
 from troth_contracts.topology import SERVICES, schema_name
 from troth_runtime.provision.secret_folder import SecretFolder
@@ -52,14 +52,14 @@ def grant_access(connection: Connection, database: str, service: str) -> None:
     """The ledger is append-only because nobody but its owner is granted anything else."""
     run = connection.exec_driver_sql
     schema, role = schema_name(service), role_name(database, service)
-    rights = "SELECT, INSERT" if service == "audit" else "SELECT, INSERT, UPDATE, DELETE, TRUNCATE"
-    run(f'GRANT {rights} ON ALL TABLES IN SCHEMA {schema} TO "{role}"')
+    writing = "INSERT" if service == "audit" else "INSERT, UPDATE, DELETE, TRUNCATE"
+    run(f'GRANT SELECT ON ALL TABLES IN SCHEMA {schema} TO "{role}"')
     run(f'GRANT USAGE ON ALL SEQUENCES IN SCHEMA {schema} TO "{role}"')
-    run(f'REVOKE INSERT, UPDATE, DELETE, TRUNCATE ON {schema}.alembic_version FROM "{role}"')
-    if service == "audit":
-        views = text("SELECT viewname FROM pg_views WHERE schemaname = 'audit'")
-        for view in connection.scalars(views).all():
-            run(f'GRANT SELECT ON audit."{view}" TO "{role_name(database, "reader")}"')
+    contents = inspect(connection)
+    for table in set(contents.get_table_names(schema)) - {"alembic_version"}:
+        run(f'GRANT {writing} ON {schema}."{table}" TO "{role}"')
+    for view in contents.get_view_names(schema) if service == "audit" else ():
+        run(f'GRANT SELECT ON audit."{view}" TO "{role_name(database, "reader")}"')
 
 
 def scram_verifier(password: str) -> str:
