@@ -32,7 +32,7 @@ LABEL = "truth"
 EACH_CLASS = "{class}"
 """In a scorer's column name, this stands for each class in turn."""
 
-_NOT_REGISTERED = Standing(confirmatory=False, not_confirmatory_because=("not_preregistered",))
+NOT_REGISTERED = Standing(confirmatory=False, not_confirmatory_because=("not_preregistered",))
 
 
 class Columns(Contract):
@@ -77,7 +77,7 @@ def compare_table(table: Table, columns: Columns, settings: Settings, model_name
     labels = {LABEL: label}
     names = {MODEL: model_name} | {_arm(name): name for name in columns.references}
     terms = check_terms(_terms(columns, settings, label), labels).terms
-    aligned, content = _bind(table, columns, label)
+    aligned, content = bind(table, columns, label)
     for scorer, runs in aligned.answers.items():
         check_answers(terms, labels, aligned, scorer, runs[ONLY_RUN])
     basis = Basis(
@@ -86,7 +86,7 @@ def compare_table(table: Table, columns: Columns, settings: Settings, model_name
         names={scorer: _one_line(name) for scorer, name in names.items()},
     )
     measurement = measure_aligned(terms, labels, aligned, settings.seed)
-    return conclude(terms, labels, measurement, _NOT_REGISTERED, basis)
+    return conclude(terms, labels, measurement, NOT_REGISTERED, basis)
 
 
 def _one_line(name: str) -> str:
@@ -166,7 +166,7 @@ def _terms(columns: Columns, settings: Settings, label: Label) -> ProtocolTerms:
     return as_model(terms, ProtocolTerms)
 
 
-def _bind(table: Table, columns: Columns, label: Label) -> tuple[Aligned, str]:
+def bind(table: Table, columns: Columns, label: Label) -> tuple[Aligned, str]:
     """The rows in an order that their content alone decides, and the fingerprint of that."""
     rows = []
     if columns.entity:

@@ -49,13 +49,15 @@ def markdown(report: LocalReport) -> str:
 
 
 def html(report: LocalReport) -> str:
-    from troth_judging.html.page import STYLE, report_section
+    from markupsafe import Markup
+
+    from troth_judging.html.page import document, report_section
 
     def row(tag: str, cells: Sequence[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
-    title = escape(f"{report.name}: {_HEADLINES[report.overall]}")
-    parts = [f"<h1>{title}</h1>", f"<p>{escape(_standing(report))}</p>"]
+    title = f"{report.name}: {_HEADLINES[report.overall]}"
+    parts = [f"<h1>{escape(title)}</h1>", f"<p>{escape(_standing(report))}</p>"]
     for section in _sections(report, str):
         body = "\n".join(row("td", cells) for cells in section.rows)
         head = f"<thead>{row('th', section.header)}</thead>"
@@ -63,13 +65,8 @@ def html(report: LocalReport) -> str:
     if report.comparison:
         parts += [f"<h2>{_comparison_title(report)}</h2>", str(report_section(report.comparison))]
     parts.append(f"<h2>Definition</h2>\n<pre>{escape(_definition(report))}</pre>")
-    return (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{title}</title><style>{STYLE}</style></head>\n<body><main>\n"
-        + "\n".join(parts)
-        + "\n</main></body></html>\n"
-    )
+    page = Markup("\n".join(['<div class="troth-report">', *parts, "</div>"]))
+    return document(title, page)
 
 
 def _standing(report: LocalReport) -> str:
@@ -89,7 +86,8 @@ def _definition(report: LocalReport) -> str:
 
 def _sections(report: LocalReport, quote: Callable[[str], str]) -> Iterator[_Section]:
     evidence = report.evidence
-    title = f"Metrics on {evidence.support[0].units:,} units, with {100 * evidence.level:.6g}% intervals"
+    level = f"{100 * evidence.level:.6g}%"
+    title = f"Metrics on {evidence.support[0].units:,} units, with {level} intervals"
     yield _Section(title, _FIGURES, list(_figures(report, evidence)))
     if evidence.slices:
         rows = [

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from troth.comparing_table import LABEL, Columns, _bind
+from troth.comparing_table import LABEL, Columns, bind
 from troth.local.quality import REFERENCE
 from troth_contracts.definitions import TableSchema
 from troth_contracts.errors import InvalidArgument
@@ -69,7 +69,7 @@ def bind_rows(table: Table, columns: RunColumns, label: Label, schema: TableSche
         **columns.model_dump(include={"truth", "model", "entity", "slices"}),
         references={REFERENCE: columns.reference} if columns.reference else {},
     )
-    rows = Rows(*_bind(table, bound, label), seen)
+    rows = Rows(*bind(table, bound, label), seen)
     for scorer, scores in rows.scores.items():
         _check_values(scores, schema, columns.model if scorer == MODEL else columns.reference)
     return rows

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from troth.comparing_table import _NOT_REGISTERED, LABEL
+from troth.comparing_table import LABEL, NOT_REGISTERED
 from troth.definitions.catalog import identity
 from troth.given import as_model
 from troth.local import render
@@ -105,7 +105,7 @@ def _judge(plan: Plan, rows: Rows) -> LocalReport:
 
 
 def _comparison(plan: Plan, measurement: Measurement, rows: Rows) -> Report:
-    """The verdict on the primary metric. The diagnostic ones are taken out, so they cannot decide."""
+    """The verdict on the primary metric. The diagnostic ones are left out, and cannot decide."""
     metric = plan.definition.primary_metric
     terms = plan.terms.model_copy(update={"metrics": (metric,), "slices": ()})
     evidence = measurement.evidence
@@ -120,7 +120,7 @@ def _comparison(plan: Plan, measurement: Measurement, rows: Rows) -> Report:
         terms,
         {LABEL: plan.label},
         measurement.model_copy(update={"evidence": primary, "family": paired}),
-        _NOT_REGISTERED,
+        NOT_REGISTERED,
         Basis(
             protocol_fingerprint=fingerprint(terms.document()),
             dataset_fingerprint=rows.fingerprint,

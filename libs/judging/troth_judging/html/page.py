@@ -20,11 +20,15 @@ _PADDING = 0.06
 
 
 def report_html(report: Report) -> str:
-    return _render("page.html", title=sentences.headline(report), body=report_section(report))
+    return document(sentences.headline(report), report_section(report))
 
 
 def backtest_html(report: BacktestReport) -> str:
-    return _render("page.html", title=lead_sentences.title(report), body=backtest_section(report))
+    return document(lead_sentences.title(report), backtest_section(report))
+
+
+def document(title: str, body: Markup) -> str:
+    return str(_render("page.html", title=title, body=body))
 
 
 def report_section(report: Report) -> Markup:
