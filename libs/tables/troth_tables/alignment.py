@@ -74,9 +74,10 @@ def _keys(targets: pl.DataFrame, scores: pl.DataFrame) -> list[str]:
         anchor = pl.col("anchor")
         several = targets.select(anchor != anchor.first().over("entity")).to_series()
         if (row := first(several)) is not None:
+            example = "" if "target" in targets else f" (such as {quoted(targets['entity'][row])})"
             raise InvalidArgument(
                 "as_of_required",
-                f"The entity {quoted(targets['entity'][row])} has several anchors, and one score "
+                f"Some entities{example} have several anchors, and one score "
                 "for all of them would carry the future back. Bind `as_of` or `target`.",
             )
     return keys
@@ -108,8 +109,9 @@ def check_scores(
     if unknown.height and "as_of" not in scores:
         strangers = f" Unknown to the dataset: {_examples(unknown)}."
     if blank.all() or (blank.any() and not partial):
-        # The scorer's own key columns only: a built dataset's entities and anchors are secret.
-        missing = targets.filter(blank).select(keys).unique(maintain_order=True)
+        # A built dataset's test entities and anchors are secret, and its target ids are not.
+        public = ["target"] if "target" in targets and "as_of" in scores else keys
+        missing = targets.filter(blank).select(public).unique(maintain_order=True)
         in_time = " at or before their anchor" if "as_of" in scores else ""
         raise InvalidArgument(
             "scores_incomplete",

@@ -12,6 +12,7 @@ from troth_tables.classes import classes
 from troth_tables.duplicates import has_adjacent_repeats, refuse_duplicates
 from troth_tables.names import fold, quoted
 from troth_tables.numbers import numbers, try_numbers
+from troth_tables.ordering import sort_rows
 from troth_tables.table import Table, first
 from troth_tables.temporal import apply_plan
 from troth_tables.texts import keys, present_texts, texts
@@ -75,7 +76,9 @@ def outcomes(table: Table, column: str, label: Label) -> pl.Series:
 
 
 def sort_dataset(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.sort([it for it in ("entity", "anchor", "target", "revision") if it in frame])
+    return sort_rows(
+        frame, [it for it in ("entity", "anchor", "target", "revision") if it in frame]
+    )
 
 
 def dataset_counts(frame: pl.DataFrame) -> DatasetCounts:

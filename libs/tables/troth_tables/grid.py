@@ -47,6 +47,11 @@ def _header_row(rows: list[list[str]]) -> int:
     above = None
     for at, columns in filled.items():
         if used <= columns:
+            # Two tables, one on top of the other, are not a title and a table.
+            for earlier in range(at):
+                names = {rows[earlier][column] for column in filled.get(earlier, ())}
+                if len(names) > 1 and names <= set(rows[at]):
+                    return earlier
             is_data = any(map(_NUMBER.fullmatch, rows[at])) and not _is_wider_header(rows[at])
             # Data that is wider than the row above it: that row is a header with a name missing.
             return above if is_data and above is not None and len(filled[above]) > 1 else at
@@ -65,6 +70,10 @@ def _filled(cells: pl.Series) -> pl.Series:
 
 
 def without_empty_rows(table: Table) -> Table:
+    # "!" sorts after the blanks of ASCII and "~" before the others, so no cell here is blank.
+    leading = table.cells.to_series() if table.headers else pl.Series([None], dtype=pl.String)
+    if not leading.has_nulls() and "!" <= str(leading.min()) <= str(leading.max()) < "~":
+        return table
     keep = pl.repeat(False, table.height, eager=True)
     for cells in table.cells:
         keep |= _filled(cells)

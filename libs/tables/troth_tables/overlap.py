@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from troth_contracts.errors import FailedPrecondition
 from troth_tables.datasets import SPLITS
-from troth_tables.overlap_hashes import Hashes
+from troth_tables.overlap_numbering import Numbering
 from troth_tables.overlap_pairing import Ids, same_targets
-from troth_tables.overlap_runs import SortedRuns
 from troth_tables.overlap_screen import Bits, Screen
 from troth_tables.overlap_sketch import Outcomes, Sketch, known
 
@@ -66,8 +65,7 @@ class OverlapIndex:
 
     def __init__(self) -> None:
         self._key_id: str | None = None
-        self._numbers = SortedRuns()
-        self._numbered = 0
+        self._numbering = Numbering()
         self._screens = {key: Screen() for key in _MEETS}
         self._views: list[_View] = []
         self._datasets: dict[str, list[_View]] = {}
@@ -89,7 +87,10 @@ class OverlapIndex:
         keyed += [("id and anchor", it) for it in sketch.timed_ids]
         outcomes = [it.copy() for it in sketch.outcomes]  # so that the blob can be freed
         splits = sketch.splits.copy()
-        views = [_View(dataset_id, key, self._number(it), splits, outcomes) for key, it in keyed]
+        views = [
+            _View(dataset_id, key, self._numbering.numbers(it), splits, outcomes)
+            for key, it in keyed
+        ]
         for view in views:
             self._views.append(view)
             for split in np.flatnonzero(np.bincount(splits)):
@@ -115,21 +116,6 @@ class OverlapIndex:
                     for part, mask in _compare(ids, labels, theirs, among):
                         masks[part] = mask | masks.get(part, False)
         return Overlaps(targets, masks)
-
-    def _number(self, hashes: Hashes) -> Ids:
-        distinct, rows = np.unique(hashes, return_inverse=True)
-        numbers = np.zeros(len(distinct), np.uint32)
-        is_new = np.ones(len(distinct), bool)
-        for run, run_numbers in self._numbers:
-            at = np.minimum(np.searchsorted(run, distinct), len(run) - 1)
-            found = run[at] == distinct
-            numbers[found] = run_numbers[at[found]]
-            is_new &= ~found
-        new = int(is_new.sum())
-        numbers[is_new] = np.arange(self._numbered, self._numbered + new, dtype=np.uint32)
-        self._numbered += new
-        self._numbers.add(distinct[is_new], numbers[is_new])
-        return numbers[rows]
 
 
 def _compare(

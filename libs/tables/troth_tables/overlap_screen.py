@@ -63,14 +63,14 @@ class Screen:
         self._owners: list[int] = []
 
     def add(self, owner: int, bits: Bits) -> None:
-        lanes = np.full(len(bits.pages), len(self._owners), np.int32)
+        lanes = np.full(len(bits.pages), len(self._owners), np.intp)
         self._owners.append(owner)
         self._kinds.append(bits.kind)
         self._words.add(bits.pages, lanes, bits.present, bits.high)
 
     def candidates(self, ours: Bits) -> set[int]:
         """The owners of the bits that share a key with `ours`, and may agree with them."""
-        counts = np.zeros((4, len(self._owners)))
+        totals = np.zeros((2, len(self._owners)), np.uint64)
         for pages, lanes, present, high in self._words:
             starts = np.searchsorted(pages, ours.pages)
             sizes = np.searchsorted(pages, ours.pages, "right") - starts
@@ -79,14 +79,13 @@ class Screen:
             at = spans(starts, sizes)
             shared = np.repeat(ours.present, sizes) & present[at]
             our_high, their_high = np.repeat(ours.high, sizes) & shared, high[at] & shared
-            lane = lanes[at].astype(np.intp)
-            for total, words in zip(
-                counts, (shared, our_high, their_high, our_high & their_high), strict=True
-            ):
-                total += np.bincount(lane, np.bitwise_count(words), len(total))
+            lane = lanes[at]
+            np.add.at(totals[0], lane, _two_counts(shared, our_high))
+            np.add.at(totals[1], lane, _two_counts(their_high, our_high & their_high))
+        counts = totals.view(np.uint32).reshape(2, -1, 2).transpose(0, 2, 1).reshape(4, -1)
         met: Rows = np.flatnonzero(counts[0])
         kinds = np.maximum(np.frombuffer(bytes(self._kinds), np.uint8)[met], ours.kind)
-        return {self._owners[lane] for lane in met[_may_agree(counts[:, met], kinds)]}
+        return {self._owners[lane] for lane in met[_may_agree(counts[:, met].astype(float), kinds)]}
 
 
 def _may_agree(counts: NDArray[np.float64], kinds: NDArray[np.uint8]) -> NDArray[np.bool_]:
@@ -99,3 +98,10 @@ def _may_agree(counts: NDArray[np.float64], kinds: NDArray[np.uint8]) -> NDArray
     slack = cells - (1 - _LOOSE_KAPPA) * expected
     high_kappa = np.minimum(slack[0] + slack[1], slack[2] + slack[3]) <= 0
     return np.asarray(np.choose(kinds, [high_kappa, nearly_empty, True]))
+
+
+def _two_counts(first: NDArray[np.uint64], second: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Two bit counts side by side in one word, so that one pass adds up both."""
+    counts = np.empty((len(first), 2), np.uint32)
+    counts[:, 0], counts[:, 1] = np.bitwise_count(first), np.bitwise_count(second)
+    return counts.view(np.uint64).ravel()

@@ -12,6 +12,7 @@ from troth_tables.datasets import declared_label
 from troth_tables.duplicates import has_adjacent_repeats, refuse_duplicates
 from troth_tables.names import listed
 from troth_tables.numbers import numbers, try_numbers
+from troth_tables.ordering import sort_rows
 from troth_tables.table import Table, first
 from troth_tables.texts import keys, texts
 from troth_tables.times import times
@@ -32,7 +33,8 @@ def bind_scores(table: Table, columns: ScoreColumns, labels: Mapping[str, Label]
         values
         for label_id, binding in sorted(columns.labels.items())
         for values in score_columns(table, label_id, declared_label(labels, label_id), binding)
-    ).sort(identity.columns)
+    )
+    frame = sort_rows(frame, identity.columns)
     if has_adjacent_repeats(frame[identity.columns]):
         advice = "Keep one, or bind an `as_of` or `target` column that tells them apart."
         refuse_duplicates(table, identity, advice, columns.target or columns.entity)
@@ -60,7 +62,7 @@ def _binary_scores(table: Table, column: str, label: Label) -> pl.Series:
     values, unread = try_numbers(table, column)
     if unread is not None:
         # One mistyped score must not turn a column of numbers into so many negative answers.
-        if values.is_finite().any() and values.drop_nulls().head(1000).n_unique() > 2:
+        if values.filter(values != values.floor()).len():
             return numbers(table, column)
         return classes(table, column, label).cast(pl.Float64)
     if not values.is_finite().all():
@@ -68,11 +70,10 @@ def _binary_scores(table: Table, column: str, label: Label) -> pl.Series:
     if not (values == values.floor()).all():
         return values
     written = texts(table, column).filter(values.is_not_null()).unique()
-    declared = (matcher.declared(value) is not None for value in written)
     if matcher.rest_is_negative:
         are_classes = any(it.lstrip("-").isdecimal() for it in label.positive_values or ())
     else:
-        are_classes = all(declared)
+        are_classes = all(matcher.declared(value) is not None for value in written)
     return classes(table, column, label).cast(pl.Float64) if are_classes else values
 
 

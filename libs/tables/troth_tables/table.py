@@ -75,7 +75,9 @@ class Table:
         return f"{self.name}{named}, {self.place(row)}"
 
     def cell(self, row: int, column: str) -> str:
-        return f"{self.where(row, column)}: {quoted(self.raw(column)[row])}"
+        value = self.raw(column).slice(row, 1)
+        shown = value.cast(pl.String) if value.dtype.is_temporal() else value
+        return f"{self.where(row, column)}: {quoted(shown[0])}"
 
     def _position(self, column: str) -> int:
         found = self._names.matches(column)

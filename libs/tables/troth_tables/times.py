@@ -8,6 +8,7 @@ from troth_tables.table import Table, first, settled
 from troth_tables.texts import present_texts
 
 INSTANT = pl.Datetime("us", "UTC")
+_YEARS_1000_TO_9999 = (-30_610_224_000_000_000, 253_402_300_799_999_999)
 _PARTS = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<date>.+?)"
     r"(?:(?:T|,? +)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?"
@@ -34,6 +35,8 @@ def times(table: Table, column: str, *, required: bool = True) -> pl.Series:
         values = _localise(table, column, raw.cast(pl.Datetime("us")))
     else:
         values = _from_text(table, column)
+    if (row := first(~values.to_physical().is_between(*_YEARS_1000_TO_9999))) is not None:
+        raise _not_a_time(table, row, column)
     if required and (row := first(values.is_null())) is not None:
         raise InvalidArgument(
             "blank_value", f"{table.where(row, column)} is empty. Give every row a time."
@@ -42,11 +45,11 @@ def times(table: Table, column: str, *, required: bool = True) -> pl.Series:
 
 
 def _from_text(table: Table, column: str) -> pl.Series:
-    raw = table.raw(column)
-    if raw.dtype == pl.String and (values := _uniform_iso(raw)) is not None:
+    raw, pattern = table.raw(column), table.options.date_format
+    if raw.dtype == pl.String and not pattern and (values := _uniform_iso(raw)) is not None:
         return values if values.dtype == INSTANT else _localise(table, column, values)
     cells = present_texts(table, column)
-    if pattern := table.options.date_format:
+    if pattern:
         values = _by_pattern(cells, pattern)
         if values.null_count() == cells.null_count():
             return values if values.dtype == INSTANT else _localise(table, column, values)
@@ -79,6 +82,12 @@ def _uniform_iso(cells: pl.Series) -> pl.Series | None:
 
 
 def _by_pattern(cells: pl.Series, pattern: str) -> pl.Series:
+    if "%Z" in pattern:
+        raise InvalidArgument(
+            "invalid_option",
+            "`date_format` has %Z, but a name such as CST stands for several zones. "
+            "Write offsets (%z), or put the name itself in the pattern and give `timezone`.",
+        )
     try:
         values = cells.str.to_datetime(pattern.replace(".%f", "%.f"), time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:

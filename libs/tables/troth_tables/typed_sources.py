@@ -49,6 +49,9 @@ def to_polars(source: Any) -> pl.DataFrame:
         return pl.DataFrame([_column(str(name), values) for name, values in source.items()])
     if isinstance(source, Mapping):
         return pl.DataFrame([_column(str(name), values) for name, values in source.items()])
+    if isinstance(source, list) and all(isinstance(row, Mapping) for row in source):
+        names = dict.fromkeys(name for row in source for name in row)
+        return to_polars({name: [row.get(name) for row in source] for name in names})
     if hasattr(source, "__arrow_c_stream__"):
         return pl.DataFrame(source)
     raise TypeError(f"it is a {type(source).__name__}")
