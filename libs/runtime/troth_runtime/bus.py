@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 
 
 async def _log_error(error: Exception) -> None:
-    log.warning("NATS connection error: %r", error)
+    # As text, so that it is logged: it tells of the connection, and never quotes a payload.
+    log.warning("NATS: %s", str(error) or type(error).__name__)
 
 
 def connection_options(settings: Settings, service: str) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from troth_runtime.embedded.servers import launch_servers
 from troth_runtime.embedded.stack import background_stack
 
 PACKAGES = sysconfig.get_path("purelib")
-SOMEONE = 65533
+SOMEONE = 1  # daemon
 
 
 def troth(capsys, *arguments):

@@ -27,6 +27,8 @@ from troth_runtime.settings import Settings
 log = logging.getLogger(__name__)
 
 _RESTARTS = 5
+_NEEDS_AN_OPERATOR = ("ledger_behind", "projection_ahead", "projection_stopped")
+"""The commands that mend these need the stack to be up."""
 
 
 class _FolderTokens(Authenticator):
@@ -105,6 +107,9 @@ async def _until_ready(app: FastAPI) -> None:
                 break
             except Unavailable as error:
                 if error.reason == "warming_up":
+                    break
+                if error.reason in _NEEDS_AN_OPERATOR:
+                    log.error("%s", error.detail)
                     break
                 if clock() > complain_at:
                     log.warning("not ready yet: %s", error.detail)

@@ -1,0 +1,206 @@
+"""The chart against a real Kubernetes API server, and the Compose file against Compose."""
+
+import json
+import re
+import secrets
+
+import pytest
+import yaml
+
+from tests.deploy.tools import CHART, ROOT, Failed, of_kind, render, run, started, tls_secret
+from tests.stack import answers
+from troth_contracts.topology import SERVICES
+from troth_runtime.embedded.process import LOOPBACK, free_port
+from troth_runtime.provision.secret_folder import PASSWORDS, SecretFolder
+
+LEAST = {"image": {"repository": "example.com/troth"}, "blobs": {"url": "s3://bucket/troth"}}
+OIDC = {"issuer": "i", "audience": "a", "jwksUrl": "https://example.com/k", "roles": {"g": "admin"}}
+TLS = {"tls": {"existingSecret": "tls"}}
+VARIANTS = {
+    "bundled": LEAST,
+    "bundled, with everything": {
+        "image": {"repository": "example.com/troth", "tag": "1.0", "pullSecrets": ["pull"]},
+        "blobs": {"existingClaim": "blobs"},
+        "postgres": TLS | {"storage": {"className": "fast"}},
+        "nats": TLS | {"replicas": 1},
+        "ingress": {"host": "troth.example.com", "className": "nginx", "tlsSecret": "web"},
+        "keda": {"enabled": True},
+        "monitoring": {"prometheusOperator": True, "dashboard": True, "labels": {"team": "ml"}},
+        "env": {"TROTH_MAX_ROWS": 100_000_000, "TROTH_LOG_LEVEL": "warning"},
+        "nodeSelector": {"pool": "ml"},
+        "tolerations": [{"key": "ml", "operator": "Exists"}],
+        "podAnnotations": {"a": "b"},
+        "serviceAccountAnnotations": {"a": "b"},
+    },
+    "outside": LEAST
+    | {
+        "blobs": {"url": "s3://bucket", "credentialsSecret": "s3"},
+        "auth": {"staticTokens": False, "oidc": OIDC},
+        "postgres": {"host": "db.example.com", "adminUser": "ml"},
+        "nats": {"hosts": ["a.example.com:4222", "b.example.com:4222"]},
+        "networkPolicy": {"apiFrom": [], "metricsFrom": []},
+    },
+}
+# Their definitions come with operators that are not installed here.
+CUSTOM = {"ScaledObject", "PodMonitor", "PrometheusRule"}
+
+
+@pytest.fixture(scope="module")
+def kubeconfig(tmp_path_factory):
+    folder, token = tmp_path_factory.mktemp("kubernetes"), secrets.token_hex(16)
+    store, peers, port = f"http://{LOOPBACK}:{free_port()}", free_port(), free_port()
+    for name, text in tls_secret([LOOPBACK]).items():
+        (folder / name).write_text(text)
+    (folder / "tokens.csv").write_text(f"{token},admin,1,system:masters\n")
+    url, config = f"https://{LOOPBACK}:{port}", folder / "kubeconfig"
+    cluster = {"server": url, "certificate-authority": "ca.crt"}
+    config.write_text(
+        json.dumps(
+            {
+                "clusters": [{"name": "test", "cluster": cluster}],
+                "users": [{"name": "test", "user": {"token": token}}],
+                "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+                "current-context": "test",
+            }
+        )
+    )
+    etcd = [
+        f"--data-dir={folder}/etcd",
+        f"--listen-client-urls={store}",
+        f"--advertise-client-urls={store}",
+        f"--listen-peer-urls=http://{LOOPBACK}:{peers}",
+    ]
+    server = [
+        f"--etcd-servers={store}",
+        f"--bind-address={LOOPBACK}",
+        f"--advertise-address={LOOPBACK}",
+        f"--secure-port={port}",
+        f"--tls-cert-file={folder}/tls.crt",
+        f"--tls-private-key-file={folder}/tls.key",
+        f"--token-auth-file={folder}/tokens.csv",
+        f"--service-account-key-file={folder}/tls.key",
+        f"--service-account-signing-key-file={folder}/tls.key",
+        f"--service-account-issuer={url}",
+        "--service-cluster-ip-range=10.0.0.0/24",
+        "--authorization-mode=RBAC",
+        "--endpoint-reconciler-type=none",
+        "--disable-admission-plugins=ServiceAccount",  # It needs the controller manager.
+    ]
+    with (
+        started("etcd", etcd, folder, lambda: answers(f"{store}/health")),
+        started("kube-apiserver", server, folder, lambda: answers(f"{url}/readyz")),
+    ):
+        levels = {f"pod-security.kubernetes.io/{m}": "restricted" for m in ("enforce", "warn")}
+        namespace = {"name": "troth", "labels": levels}
+        apply(config, [{"apiVersion": "v1", "kind": "Namespace", "metadata": namespace}], "none")
+        yield config
+
+
+def apply(kubeconfig, objects, dry_run="server"):
+    options = [f"--dry-run={dry_run}", "--validate=strict", "--warnings-as-errors", "-ntroth"]
+    local = [f"--kubeconfig={kubeconfig}", f"--cache-dir={kubeconfig.parent}/cache"]
+    return run("kubectl", "apply", "-f-", *options, *local, given=yaml.dump_all(objects))
+
+
+def pods(objects):
+    """Pod Security only warns about a workload, but refuses a pod."""
+    for each in objects:
+        if each["kind"] in ("Deployment", "StatefulSet", "Job"):
+            spec = each["spec"]["template"]["spec"]
+            claims = [{"name": "data", "emptyDir": {}}] * ("volumeClaimTemplates" in each["spec"])
+            spec = spec | {"volumes": spec["volumes"] + claims}
+            metadata = {"name": each["metadata"]["name"]}
+            yield {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_the_api_server_accepts_the_chart_under_restricted_pod_security(kubeconfig, variant):
+    objects = [each for each in render(VARIANTS[variant]) if each["kind"] not in CUSTOM]
+    assert set(of_kind(objects, "Deployment")) == {f"troth-{name}" for name in SERVICES}
+    objects += list(pods(objects))
+    assert apply(kubeconfig, objects).count("(server dry run)") == len(objects)
+
+
+def test_that_server_would_refuse_a_root_pod_or_a_misspelt_field(kubeconfig):
+    pod = next(pods(render(LEAST)))
+    root = pod["spec"]["securityContext"] | {"runAsUser": 0}
+    with pytest.raises(Failed, match="violates PodSecurity"):
+        apply(kubeconfig, [pod | {"spec": pod["spec"] | {"securityContext": root}}])
+    with pytest.raises(Failed, match="unknown field"):
+        apply(kubeconfig, [pod | {"spec": pod["spec"] | {"volume": []}}])
+
+
+def test_helm_installs_and_upgrades_it(kubeconfig):
+    """The API server stores the objects. With no kubelet, nothing runs."""
+    local = [f"--kubeconfig={kubeconfig}", "-ninstalled", "--create-namespace", "-f-"]
+    for tag in ("1", "2"):
+        values = LEAST | {"image": LEAST["image"] | {"tag": tag}}
+        said = run("helm", "upgrade", "--install", "ml", CHART, *local, given=json.dumps(values))
+        assert f"REVISION: {tag}" in said
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"image": {"repository": ""}}, "Set image.repository"),
+        ({"blobs": {"url": ""}}, "Set either blobs.url"),
+        ({"blobs": {"url": "file:///tmp/lost"}}, "blobs.url"),
+        ({"auth": {"staticTokens": False}}, "Set auth.oidc"),
+        ({"auth": {"oidc": {"issuer": "i"}}}, "auth.oidc"),
+        ({"ingres": {"host": "a"}}, "ingres"),
+        ({"nats": {"replicas": 2}}, "nats.replicas"),
+    ],
+)
+def test_unsafe_or_misspelt_values_are_refused(values, message):
+    with pytest.raises(Failed, match=message):
+        render(LEAST | values)
+
+
+def test_outside_servers_get_tls_and_an_empty_peer_list_admits_nobody():
+    objects = render(VARIANTS["outside"])
+    (audit,) = of_kind(objects, "Deployment")["troth-audit"]["spec"]["template"]["spec"][
+        "containers"
+    ]
+    values = {variable["name"]: variable.get("value") for variable in audit["env"]}
+    assert "sslmode=verify-full" in values["TROTH_DATABASE_URL"]
+    assert all(url.startswith("tls://") for url in values["TROTH_NATS_URL"].split(","))
+    assert not of_kind(objects, "NetworkPolicy")["troth-services"]["spec"]["ingress"]
+
+
+def test_the_chart_makes_no_secret_and_each_service_gets_only_its_own():
+    objects = render(LEAST)
+    assert not of_kind(objects, "Secret")
+    extra = {
+        "audit": {"signing-key"},
+        "protocol-registry": {"holdout-key"},
+        "verdict": {"webhooks"},
+    }
+    for name in SERVICES:
+        text = json.dumps(of_kind(objects, "Deployment")[f"troth-{name}"])
+        keys = set(re.findall(r'"key": "([\w-]+)"', text))
+        assert keys == {"tokens", f"postgres-{name}", f"nats-{name}", *extra.get(name, ())}
+
+
+def compose(env_file):
+    options = ["--file", ROOT / "docker-compose.yml", "--env-file", env_file]
+    return json.loads(run("docker-compose", *options, "config", "--format=json", env={}))
+
+
+def test_compose_accepts_its_file_and_has_no_default_password(tmp_path):
+    (tmp_path / "env").write_text("")
+    with pytest.raises(Failed, match="required variable"):
+        compose(tmp_path / "env")
+
+    folder = SecretFolder(tmp_path / "secrets")
+    folder.generate()
+    (tmp_path / "env").write_text(folder.as_env_file())
+    project = compose(tmp_path / "env")
+    for name in SERVICES:
+        variables = project["services"][name]["environment"]
+        assert variables["TROTH_TOKENS"] == folder.read("tokens")
+        held = {secret for secret in PASSWORDS if folder.read(secret) in json.dumps(variables)}
+        assert held == {f"postgres-{name}", f"nats-{name}"}
+    for name, secret in project["secrets"].items():
+        assert f"{secret['environment']}='{folder.read(name)}'" in folder.as_env_file()
+    published = [port for each in project["services"].values() for port in each.get("ports", ())]
+    assert {port["host_ip"] for port in published} == {LOOPBACK}
