@@ -1,10 +1,15 @@
-"""Lead-time backtests: the request, and the report."""
+"""Lead-time backtests: the request, the job and the report."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from troth_contracts.base import Contract, Fingerprint, Instant, Name, Seed
+from troth_contracts.base import Contract, Fingerprint, Id, Instant, Seed
+from troth_contracts.bundles import SlotName
+from troth_contracts.event_data import Progress
+from troth_contracts.events import Event, JobFailed, JobStarted
+from troth_contracts.holdouts import Outlook
+from troth_contracts.scoring import ScoredJob
 
 MAX_LEAD_DAYS = 90
 RANDOM = "random"
@@ -16,10 +21,10 @@ Interval = tuple[float, float]
 
 
 class BacktestRequest(Contract):
-    protocol_id: Name
-    model_id: Name | None = None
-    bundle_id: Name | None = None
-    slot: Name | None = None
+    protocol_id: Id
+    model_id: Id | None = None
+    bundle_id: Id | None = None
+    slot: SlotName | None = None
     cutoffs: Annotated[tuple[Instant, ...], Field(min_length=2, max_length=12)] | None = None
     engine: Engine = "test_anchors"
 
@@ -124,3 +129,82 @@ class BacktestReport(LeadTimes):
     def document(self) -> dict[str, Any]:
         """A report is read as it was stored, so an undefined number stays in it as null."""
         return self.model_dump(mode="json")
+
+
+class BacktestInputs(Contract):
+    """All that decides a backtest's numbers, and so its id. A slot's name is not among them."""
+
+    protocol_id: Id
+    model_id: Id
+    bundle_id: Id | None = None
+    dataset_id: Id
+    engine: Engine
+    cutoffs: tuple[Instant, ...]
+    outcomes_as_of: Instant | None = None
+    seed: Seed
+    scores_ids: tuple[Id, ...]
+    erasures_fingerprint: Fingerprint | None = None
+    method_version: int
+
+
+class BacktestRequested(BacktestInputs, Event):
+    kind = "backtest.requested"
+    about = "backtest_id"
+
+    backtest_id: Id
+    slot: SlotName | None = None
+
+
+class BacktestStarted(JobStarted):
+    kind = "backtest.started"
+    about = "backtest_id"
+
+    backtest_id: Id
+
+
+class BacktestProgressed(Event):
+    kind = "backtest.progressed"
+    about = "backtest_id"
+
+    backtest_id: Id
+    progress: Progress
+
+
+class BacktestCompleted(Event):
+    kind = "backtest.completed"
+    about = "backtest_id"
+
+    backtest_id: Id
+    protocol_id: Id
+    model_id: Id
+    bundle_id: Id | None = None
+    dataset_id: Id
+    access_id: Id
+    report_fingerprint: Fingerprint
+
+
+class BacktestFailed(JobFailed):
+    kind = "backtest.failed"
+    about = "backtest_id"
+
+    backtest_id: Id
+
+
+class BacktestRecord(BacktestInputs, ScoredJob):
+    """An index row."""
+
+    backtest_id: Id
+    slot: SlotName | None = None
+    progress: Progress | None = None
+    report_fingerprint: Fingerprint | None = None
+
+
+class Backtest(BacktestRecord):
+    report: BacktestReport | None = None
+
+
+class BacktestCheck(Outlook):
+    """What backtesting would do, found without spending a look."""
+
+    backtest_id: Id
+    already_requested: bool

@@ -1,17 +1,19 @@
-"""Snapshots of event files, datasets built from them, bundles, slots and erasures."""
+"""Snapshots of event files, the datasets that are built from them, and erasures."""
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, JsonValue, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from troth_contracts.base import Contract, Fingerprint, Instant, Name, Text
+from troth_contracts.base import Contract, Fingerprint, Id, Instant, Name
 from troth_contracts.columns import Column, ReadOptions, TemporalPlan
+from troth_contracts.events import Event, JobFailed, JobStarted, Recorded
 from troth_contracts.labels import Label
+from troth_contracts.supplies import StoredTable
 
 MAX_ERASED_AT_ONCE = 100_000
 
-NameSet = Annotated[tuple[Name, ...], AfterValidator(lambda names: tuple(sorted(set(names))))]
-SlotName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
+EntityKey = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+IdSet = Annotated[tuple[Id, ...], AfterValidator(lambda ids: tuple(sorted(set(ids))))]
 
 
 class EventColumns(Contract):
@@ -23,11 +25,33 @@ class EventColumns(Contract):
 
 class SnapshotRequest(ReadOptions):
     name: Name | None = None
-    file_ids: NameSet = Field(min_length=1, max_length=400)
+    file_ids: IdSet = Field(min_length=1, max_length=400)
     columns: EventColumns
     complete_through: Instant | None = Field(
         None, description="The last instant up to which the files hold every event."
     )
+
+
+class _Snapshot(Contract):
+    snapshot_id: Id
+    name: Name
+    file_digests: tuple[Fingerprint, ...]
+    columns: EventColumns
+    table: StoredTable
+    complete_through: Instant | None = None
+    censor_clock: Instant
+    events: int
+    entities: int
+    events_after_censor_clock: int
+
+
+class SnapshotPinned(_Snapshot, Event):
+    kind = "snapshot.pinned"
+    about = "snapshot_id"
+
+
+class SnapshotRecord(_Snapshot, Recorded):
+    pass
 
 
 class Window(Contract):
@@ -63,7 +87,7 @@ class ObservationColumns(Contract):
 
 
 class ObservationFile(ReadOptions):
-    file_id: Name
+    file_id: Id
     columns: ObservationColumns
 
 
@@ -83,9 +107,9 @@ class Sampling(Contract):
 
 class BuildRequest(Sampling):
     name: Name | None = None
-    snapshot_id: Name
-    labels: NameSet = Field(min_length=1, max_length=50)
-    observations: dict[Name, ObservationFile] = Field(
+    snapshot_id: Id
+    labels: IdSet = Field(min_length=1, max_length=50)
+    observations: dict[Id, ObservationFile] = Field(
         default={}, description="By label id, for each label that has no rule."
     )
     holdout_id: Name | None = None
@@ -112,7 +136,6 @@ class Manifest(Sampling):
     builder_version: int
     censor_clock: Instant
     labels: dict[str, Label]
-    features: tuple[str, ...]
     targets: int
     events: int
     events_before_window: int
@@ -124,26 +147,56 @@ class Manifest(Sampling):
     label_counts: dict[str, LabelCounts]
 
 
-class BundleRequest(Contract):
-    model_id: Name
-    name: Name | None = None
-    version: Name | None = None
-    artifact_digest: Fingerprint | None = None
-    configuration: JsonValue = None
+class Build(Sampling):
+    """A resolved request. With its snapshot and labels, it fixes the dataset's rows."""
+
+    observations: dict[Id, StoredTable] = {}
+    erasures_fingerprint: Fingerprint | None = None
+    builder_version: int
 
 
-class ActivationRequest(Contract):
-    bundle_id: Name
-    reason: Text | None = None
+class DatasetRequested(Event):
+    kind = "dataset.requested"
+    about = "dataset_id"
+
+    dataset_id: Id
+    name: Name
+    labels: tuple[Id, ...]
+    holdout_id: Name | None = None
+    temporal_plan: TemporalPlan | None = None
+    snapshot_id: Id
+    build: Build
 
 
-class RollbackRequest(Contract):
-    reason: Text | None = None
+class DatasetStarted(JobStarted):
+    kind = "dataset.started"
+    about = "dataset_id"
+
+    dataset_id: Id
+
+
+class Progress(Contract):
+    step: str
+    done: float
+    """A share, from 0 to 1."""
+
+
+class DatasetProgressed(Event):
+    kind = "dataset.progressed"
+    about = "dataset_id"
+
+    dataset_id: Id
+    progress: Progress
+
+
+class DatasetFailed(JobFailed):
+    kind = "dataset.failed"
+    about = "dataset_id"
+
+    dataset_id: Id
 
 
 class ErasureRequest(Contract):
     """It has no free text, since a note could carry a key onto the ledger."""
 
-    entities: tuple[Annotated[str, StringConstraints(min_length=1, max_length=1000)], ...] = Field(
-        min_length=1, max_length=MAX_ERASED_AT_ONCE
-    )
+    entities: tuple[EntityKey, ...] = Field(min_length=1, max_length=MAX_ERASED_AT_ONCE)

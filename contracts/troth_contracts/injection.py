@@ -4,9 +4,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from troth_contracts.base import Contract, Fingerprint, Instant, Name, Seed
+from troth_contracts.base import Contract, Fingerprint, Id, Instant, Name, Seed
+from troth_contracts.bundles import SlotName
+from troth_contracts.events import Event, JobFailed, JobStarted
+from troth_contracts.scoring import ScoredJob
 
 MAX_GENERATED_EVENTS = 20_000_000
+
+Overall = Literal["pass", "fail", "incomplete"]
 
 
 class PlantedEvent(Contract):
@@ -59,10 +64,10 @@ class Fixture(Contract):
 
 
 class InjectionTestRequest(Contract):
-    protocol_id: Name
-    bundle_id: Name | None = None
-    slot: Name | None = None
-    snapshot_id: Name | None = None
+    protocol_id: Id
+    bundle_id: Id | None = None
+    slot: SlotName | None = None
+    snapshot_id: Id | None = None
     fixture: Fixture
 
     @model_validator(mode="after")
@@ -97,7 +102,7 @@ class LabelDetection(Contract):
 
 class InjectionResult(Contract):
     schema_version: Literal[1] = 1
-    overall: Literal["pass", "fail", "incomplete"]
+    overall: Overall
     labels: tuple[LabelDetection, ...]
     method_version: int
     protocol_fingerprint: Fingerprint
@@ -116,3 +121,63 @@ class InjectionResult(Contract):
 
     def document(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
+
+
+class InjectionInputs(Contract):
+    """All that decides an injection test's books and bars, and so its id."""
+
+    protocol_id: Id
+    bundle_id: Id
+    snapshot_id: Id | None = None
+    fixture: Fixture
+    erasures_fingerprint: Fingerprint | None = None
+    method_version: int
+
+
+class InjectionTestRequested(InjectionInputs, Event):
+    kind = "injection_test.requested"
+    about = "injection_test_id"
+
+    injection_test_id: Id
+    slot: SlotName | None = None
+
+
+class InjectionTestStarted(JobStarted):
+    kind = "injection_test.started"
+    about = "injection_test_id"
+
+    injection_test_id: Id
+
+
+class InjectionTestCompleted(Event):
+    kind = "injection_test.completed"
+    about = "injection_test_id"
+
+    injection_test_id: Id
+    protocol_id: Id
+    bundle_id: Id
+    overall: Overall
+    result_fingerprint: Fingerprint
+    control_alerts: Fingerprint
+    """A salted blob with the keys that were alerted in the control book, for stewards."""
+
+
+class InjectionTestFailed(JobFailed):
+    kind = "injection_test.failed"
+    about = "injection_test_id"
+
+    injection_test_id: Id
+
+
+class InjectionTestRecord(InjectionInputs, ScoredJob):
+    injection_test_id: Id
+    slot: SlotName | None = None
+    overall: Overall | None = None
+    result_fingerprint: Fingerprint | None = None
+    control_alerts: Fingerprint | None = None
+
+
+class InjectionTest(InjectionTestRecord):
+    result: InjectionResult | None = None
+    control_alerted_keys: dict[str, tuple[str, ...]] | None = None
+    """By label id. Only a steward gets them."""

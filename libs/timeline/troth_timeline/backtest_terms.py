@@ -1,6 +1,6 @@
 """What both engines are told, and what a protocol must have before either can run."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -47,6 +47,25 @@ def binary_labels(labels: Mapping[str, Label]) -> dict[str, Label]:
             "Use a protocol that has one.",
         )
     return binary
+
+
+def replayable(columns: Collection[str], labels: Mapping[str, Label]) -> dict[str, Label]:
+    """The labels that a dataset with these columns can replay. It reads no outcome."""
+    binary = binary_labels(labels)
+    if "anchor" not in columns:
+        raise FailedPrecondition(
+            "anchors_required",
+            "The dataset does not say when its targets were scored. Bind an `anchor` column, or "
+            "build the dataset from events.",
+        )
+    timed = {key: label for key, label in binary.items() if f"outcome_at:{key}" in columns}
+    if not timed:
+        raise FailedPrecondition(
+            "outcome_times_required",
+            "The dataset does not say when its outcomes came. Bind an `outcome_at` column, or "
+            "build the dataset from events.",
+        )
+    return timed
 
 
 def skipped_labels(

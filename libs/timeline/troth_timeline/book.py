@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from troth_timeline.histories import Histories
 from troth_timeline.instants import Floats, Mask
@@ -36,13 +37,12 @@ class Book:
     def of_type(self, event_type: str | None) -> Mask:
         if event_type is None:
             return np.ones(self.events.height, np.bool_)
-        return self.type_codes([event_type.lower()]) == 0
+        return self.type_codes([event_type.lower()]) >= 0
 
-    def type_codes(self, names: list[str]) -> np.ndarray:
+    def type_codes(self, names: list[str]) -> NDArray[np.int8]:
         """For each event, the place of its type among `names`, or -1."""
         known = self.types.dtype.categories.to_list()  # type: ignore[attr-defined]
         places = {name: place for place, name in enumerate(names)}
-        lookup = np.array([places.get(name, -1) for name in (*known, None)], np.int8)
+        lookup = np.array([*(places.get(name, -1) for name in known), -1], np.int8)
         codes = self.types.to_physical().cast(pl.UInt32).fill_null(len(known))
-        found: np.ndarray = lookup[codes.to_numpy()]
-        return found
+        return lookup.take(codes.to_numpy())

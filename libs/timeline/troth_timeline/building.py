@@ -1,8 +1,6 @@
 """Events in, a canonical dataset and its manifest out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -15,6 +13,7 @@ from troth_tables.temporal import partition
 from troth_timeline.book import Book
 from troth_timeline.build_checks import check_labels, check_window
 from troth_timeline.erasure import NOBODY, without
+from troth_timeline.events import Source
 from troth_timeline.features import Features, feature_names
 from troth_timeline.hashing import key_hashes, unit
 from troth_timeline.instants import DAY, NEVER, Ints, Mask, as_instants, micros
@@ -22,15 +21,6 @@ from troth_timeline.opaque_ids import opaque_ids
 from troth_timeline.outcomes import Outcomes, derived, observed
 from troth_timeline.progress import Progress, silently
 from troth_timeline.version import BUILDER_VERSION
-
-
-@dataclass(frozen=True)
-class Source:
-    """A canonical event table, its censor clock, and by label id what was observed."""
-
-    events: pl.DataFrame
-    censor_clock: datetime
-    observations: Mapping[str, pl.DataFrame] = field(default_factory=dict)
 
 
 def build(
@@ -44,7 +34,7 @@ def build(
     progress: Progress = silently,
 ) -> tuple[pl.DataFrame, Manifest]:
     """`secret` and `scope` key the target ids: the same pair gives the same ids."""
-    progress("finding anchors", 0)
+    progress("finding anchors", 0.1)
     check_labels(labels, source.observations.keys())
     check_window(sampling, labels, source.censor_clock)
     events, erased_entities = without(source.events, erased)
@@ -68,7 +58,7 @@ def build(
     elif sampling.temporal_plan:
         frame, deadlines = _by_time(frame, moments, labels, sampling.temporal_plan)
 
-    progress("deriving labels", 0.3)
+    progress("deriving labels", 0.2)
     counts = {}
     for label_id, label in sorted(labels.items()):
         found = label_outcomes(book, anchors, label_id, label, source, clock, deadlines)
@@ -79,7 +69,7 @@ def build(
             pl.Series(f"censored:{label_id}", found.censored),
         )
 
-    progress("computing features", 0.6)
+    progress("computing features", 0.3)
     train = (frame["split"] == "train").to_numpy()
     names = feature_names(book, _seen_by(book, owners[train], moments[train]))
     features = Features(book, names).at(owners, moments)
@@ -91,7 +81,6 @@ def build(
         builder_version=BUILDER_VERSION,
         censor_clock=source.censor_clock,
         labels=dict(labels),
-        features=names,
         targets=frame.height,
         events=events.height,
         events_before_window=before,

@@ -39,7 +39,7 @@ def _refuse_stragglers(times: pl.Series) -> None:
                 f"The events stop at {written(instant(end))}, except for "
                 f"{np.count_nonzero(moments > end):,} that come "
                 f"{gaps[index] / DAY:,.0f} days or more later, the last at "
-                f"{written(instant(distinct[-1]))}. If those dates are mistyped, the silence before "
-                "them would count as outcomes. Mend them, or give `complete_through`: the last "
-                "instant up to which the files hold every event.",
+                f"{written(instant(distinct[-1]))}. If those dates are mistyped, the silence "
+                "before them would count as outcomes. Mend them, or give `complete_through`: the "
+                "last instant up to which the files hold every event.",
             )

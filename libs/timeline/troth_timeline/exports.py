@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from troth_contracts.errors import TooLarge
-from troth_timeline.histories import Histories
+from troth_timeline.histories import Histories, runs_ending_at
 from troth_timeline.instants import DAY, as_micros
 
 MAX_PAST_EVENTS = 50_000_000
@@ -54,7 +54,7 @@ def past_events(
             "Ask for fewer for each target with `max_events`.",
         )
     owners = np.repeat(np.arange(chosen.height), counts)
-    rows = np.arange(total) + (ends - np.cumsum(counts))[owners]
+    rows = runs_ending_at(ends, counts)
     ages = (anchors[owners] - histories.time[rows]) / DAY
     found = pl.DataFrame({"target": chosen["target"].gather(owners), "days_before_anchor": ages})
     return found.with_columns(column.gather(rows) for column in events.drop("entity", "time"))

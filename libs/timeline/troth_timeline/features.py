@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from troth_stats.kernel.compiling import kernel
+from troth_stats.kernel.compiling import compiled
 from troth_timeline.book import Book
 from troth_timeline.histories import frozen
 from troth_timeline.instants import DAY, Floats, Ints, Mask, micros
@@ -42,6 +42,11 @@ def feature_names(book: Book, learnable: Mask) -> tuple[str, ...]:
     )
 
 
+def features_of(columns: Sequence[str]) -> list[str]:
+    """The names of a built dataset's features, in their order."""
+    return [name.removeprefix("feature:") for name in columns if name.startswith("feature:")]
+
+
 class Features:
     """The features called `names`, over one book."""
 
@@ -58,7 +63,7 @@ class Features:
         histories = self._histories
         columns = np.empty((len(self._names), len(entities)))
         inputs = histories.offsets, histories.time, self._values, self._codes, entities, moments
-        _fill(*frozen(*inputs), np.zeros((2, self._kinds)), columns)
+        _fill(columns, np.zeros((2, self._kinds)), *frozen(*inputs))
         return pl.DataFrame(dict(zip(self._names, columns, strict=True)))
 
     def at_cutoff(self, entities: Ints, cutoff: int, *, observation_time: bool) -> pl.DataFrame:
@@ -80,16 +85,16 @@ def entity_features(
     return found.insert_column(0, book.histories.keys)
 
 
-@kernel
+@compiled
 def _fill(
+    out: Floats,
+    of_type: Floats,
     offsets: Ints,
     time: Ints,
     values: Floats,
     codes: NDArray[np.int8],
     entities: Ints,
     moments: Ints,
-    of_type: Floats,
-    out: Floats,
 ) -> None:
     """Five cursors walk each history once: the first event after the instant, the first at it,
     and the first inside each of the three trailing spans (t - span, t]."""

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from troth_contracts.backtests import LeadTimes
-from troth_contracts.event_data import Manifest
 from troth_contracts.protocol import MODEL
 from troth_timeline.backtest_terms import Terms, binary_labels, skipped_labels
 from troth_timeline.book import Book
-from troth_timeline.building import Source, label_outcomes
+from troth_timeline.building import label_outcomes
 from troth_timeline.erasure import NOBODY, without
-from troth_timeline.features import Features
+from troth_timeline.events import Source
+from troth_timeline.features import Features, features_of
 from troth_timeline.histories import Histories
 from troth_timeline.instants import Floats, Ints, micros
 from troth_timeline.lead_times import Fates, Scorer, lead_times
@@ -26,8 +26,8 @@ from troth_timeline.scorers import by_as_of, has_history, noise, score_columns, 
 def full_book(
     terms: Terms,
     dataset: pl.DataFrame,
-    manifest: Manifest,
     source: Source,
+    window_end: datetime,
     outcomes_as_of: datetime,
     model: Callable[[int], pl.DataFrame],
     comparators: Mapping[str, pl.DataFrame],
@@ -45,7 +45,7 @@ def full_book(
     events, n_erased = without(source.events, erased)
     events, n_left_out = _ungraded_removed(events, dataset, outcomes_as_of)
     book = Book(events)
-    histories, features = book.histories, Features(book, manifest.features)
+    histories, features = book.histories, Features(book, features_of(dataset.columns))
     keys = histories.keys
     everyone = np.arange(len(keys))
 
@@ -90,7 +90,7 @@ def full_book(
     ]
 
     clock = micros(outcomes_as_of)
-    anchors = histories.distinct_instants(micros(manifest.window.end) + 1, clock)
+    anchors = histories.distinct_instants(micros(window_end) + 1, clock)
     fates = {}
     for label_id, label in labels.items():
         found = label_outcomes(book, anchors, label_id, label, source, clock)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from troth_stats.kernel.compiling import kernel
+from troth_stats.kernel.compiling import compiled
 from troth_timeline.histories import frozen
 from troth_timeline.instants import Floats, Ints
 
@@ -12,7 +12,7 @@ Hashes = NDArray[np.uint64]
 
 
 def key_hashes(keys: pl.Series) -> Hashes:
-    """FNV-1a over each key's UTF-8 bytes, then mixed. Polars' own hash may change with a release."""
+    """FNV-1a over each key's UTF-8 bytes, then mixed. Polars' own hash is not stable."""
     ends = np.cumsum(keys.str.len_bytes().to_numpy(), dtype=np.int64)
     content = np.frombuffer(keys.str.join().item().encode(), np.uint8)
     return _mixed(_fnv(*frozen(content, ends)))
@@ -36,7 +36,7 @@ def _mixed(state: Hashes) -> Hashes:
     return state ^ (state >> np.uint64(31))
 
 
-@kernel
+@compiled
 def _fnv(content: NDArray[np.uint8], ends: Ints) -> Hashes:
     hashes = np.empty(len(ends), np.uint64)
     start = 0

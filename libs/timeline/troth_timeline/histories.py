@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from troth_stats.kernel.compiling import kernel
+from troth_stats.kernel.compiling import compiled
 from troth_timeline.instants import Ints, as_micros
 
 
@@ -53,6 +53,11 @@ class Histories:
         return np.flatnonzero(last & (self.time >= start) & (self.time <= end))
 
 
+def runs_ending_at(ends: Ints, counts: Ints) -> Ints:
+    """For each end, the `count` numbers just before it, one run after another."""
+    return np.arange(counts.sum()) + np.repeat(ends - np.cumsum(counts), counts)
+
+
 def frozen(*arrays: np.ndarray) -> list[np.ndarray]:
     """Read-only views. Numba would compile a kernel again for each mix of writable arguments."""
     views = [np.ascontiguousarray(array).view() for array in arrays]
@@ -61,7 +66,7 @@ def frozen(*arrays: np.ndarray) -> list[np.ndarray]:
     return views
 
 
-@kernel
+@compiled
 def _latest(offsets: Ints, time: Ints, entities: Ints, limits: Ints) -> Ints:
     rows = np.empty(len(entities), np.int64)
     for query in range(len(entities)):

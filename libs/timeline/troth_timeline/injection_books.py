@@ -90,7 +90,7 @@ def _sequence(plant: Plant, cutoff: datetime) -> pl.DataFrame:
         (cutoff - timedelta(hours=event.hours_before_cutoff), event.type, event.value)
         for event in plant.sequence
     ]
-    schema = pl.Schema({"time": INSTANT, "type": pl.String, "value": pl.Float64})
+    schema = pl.Schema({"time": INSTANT, "type": pl.String(), "value": pl.Float64()})
     return pl.DataFrame(rows, schema=schema, orient="row")
 
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from troth_contracts.errors import FailedPrecondition, InvalidArgument
-from troth_contracts.injection import Fixture, InjectionResult, LabelDetection, Shortfall
+from troth_contracts.injection import Fixture, InjectionResult, LabelDetection, Overall, Shortfall
 from troth_contracts.labels import Label
 from troth_contracts.protocol import ProtocolTerms
 from troth_ledger.canonical import fingerprint
@@ -154,5 +153,5 @@ def grade(
     return result, false_alarms
 
 
-def _overall(results: set[str]) -> Literal["pass", "fail", "incomplete"]:
+def _overall(results: set[str]) -> Overall:
     return "fail" if "fail" in results else "pass" if results == {"pass"} else "incomplete"

@@ -86,8 +86,10 @@ def _telling(targets: pl.DataFrame, label_id: str, label: Label) -> Finding | No
             positives = int(pair["y"].sum())
             if min(positives, pair.height - positives) < 10:
                 continue
-            wins = pair["x"].rank().filter(pair["y"] == 1).sum() - positives * (positives + 1) / 2
-            auc = float(wins) / (positives * (pair.height - positives))
+            ranks = float(pair["x"].rank().filter(pair["y"] == 1).sum())
+            auc = (ranks - positives * (positives + 1) / 2) / (
+                positives * (pair.height - positives)
+            )
             strength, bar = max(auc, 1 - auc), SUSPECT_AUC
         else:
             correlation = pair.select(pl.corr("x", "y", method="spearman")).item()

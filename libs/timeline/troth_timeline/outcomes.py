@@ -5,13 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from troth_contracts.event_data import LabelCounts, ObservationColumns
+from troth_contracts.event_data import LabelCounts
 from troth_contracts.labels import Label, LabelRule
-from troth_stats.kernel.compiling import kernel
-from troth_tables.datasets import outcomes as outcome_column
-from troth_tables.table import Table
-from troth_tables.texts import keys
-from troth_tables.times import times
+from troth_stats.kernel.compiling import compiled
 from troth_timeline.book import Book
 from troth_timeline.histories import frozen
 from troth_timeline.instants import DAY, NEVER, Ints, Mask, as_micros
@@ -25,15 +21,6 @@ class Outcomes:
     times: Ints
     censored: Mask
     counts: LabelCounts
-
-
-def bind_observations(table: Table, columns: ObservationColumns, label: Label) -> pl.DataFrame:
-    bound = {
-        "entity": keys(table, columns.entity),
-        "time": times(table, columns.time),
-        "value": outcome_column(table, columns.value, label),
-    }
-    return pl.DataFrame(bound).sort(*bound)
 
 
 def derived(book: Book, anchors: Ints, rule: LabelRule, clock: int) -> Outcomes:
@@ -87,11 +74,11 @@ def observed(
         usable[matured] = moments[matured] <= deadlines[places[matured]]
 
     value = pl.col("value")
-    preferred = [value.is_null(), *([value == 0] if label.task == "binary" else []), "time", value]
+    preferred = [value.is_null(), *([value == 0] if label.task == "binary" else []), pl.col("time")]
     chosen = (
         observations.with_columns(place=places)
         .filter(usable)
-        .sort("place", *preferred)
+        .sort("place", *preferred, value)
         .unique("place", keep="first", maintain_order=True)
     )
     found = pl.DataFrame({"place": np.arange(len(anchors))}).join(
@@ -112,7 +99,7 @@ def observed(
     return Outcomes(found["value"], as_micros(found["time"]), censored, counts)
 
 
-@kernel
+@compiled
 def _next_matching(offsets: Ints, time: Ints, matches: Mask) -> Ints:
     """For each row, the time of the first matching row after it in the same history."""
     following = np.empty(len(time), np.int64)

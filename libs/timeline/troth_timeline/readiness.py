@@ -1,4 +1,4 @@
-"""Six checks on a model and its dataset. They read no protocol and no verdict, and decide nothing."""
+"""Six checks on a model and its dataset. They read no protocol or verdict, and decide nothing."""
 
 from collections.abc import Mapping
 
@@ -64,7 +64,7 @@ def check_readiness(
             "G6": _coverage(answered(answers, label_id, targets.height)),
         }
         checks += [
-            ReadinessCheck(check=check, name=NAMES[check], label=label_id, **vars(finding))  # type: ignore[arg-type]
+            ReadinessCheck(check=check, name=NAMES[check], label=label_id, **vars(finding))
             for check, finding in findings.items()
         ]
     return tuple(sorted(checks, key=lambda found: found.check))

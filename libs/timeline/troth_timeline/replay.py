@@ -1,6 +1,6 @@
 """The replay: sealed scores of the test entities, ranked as they stood at each cutoff."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 
@@ -8,11 +8,9 @@ import numpy as np
 import polars as pl
 
 from troth_contracts.backtests import LeadTimes
-from troth_contracts.errors import FailedPrecondition
-from troth_contracts.labels import Label
 from troth_contracts.protocol import MODEL
 from troth_tables.alignment import align
-from troth_timeline.backtest_terms import Terms, binary_labels, skipped_labels
+from troth_timeline.backtest_terms import Terms, replayable, skipped_labels
 from troth_timeline.erasure import NOBODY, without
 from troth_timeline.histories import Histories
 from troth_timeline.instants import Ints, as_micros, micros
@@ -20,25 +18,6 @@ from troth_timeline.lead_times import Fates, lead_times
 from troth_timeline.progress import Progress, silently
 from troth_timeline.safeguards import fit_safeguards
 from troth_timeline.scorers import by_as_of, by_row, has_history, noise, unfitted
-
-
-def replayable(columns: Collection[str], labels: Mapping[str, Label]) -> dict[str, Label]:
-    """The labels that a dataset with these columns can replay. It reads no outcome."""
-    binary = binary_labels(labels)
-    if "anchor" not in columns:
-        raise FailedPrecondition(
-            "anchors_required",
-            "The dataset does not say when its targets were scored. Bind an `anchor` column, or "
-            "build the dataset from events.",
-        )
-    timed = {key: label for key, label in binary.items() if f"outcome_at:{key}" in columns}
-    if not timed:
-        raise FailedPrecondition(
-            "outcome_times_required",
-            "The dataset does not say when its outcomes came. Bind an `outcome_at` column, or "
-            "build the dataset from events.",
-        )
-    return timed
 
 
 def replay(

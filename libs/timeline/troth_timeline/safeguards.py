@@ -33,7 +33,7 @@ class Fitted:
 
     def answers(self, arm: str, rows: pl.DataFrame) -> pl.DataFrame:
         """Canonical score columns, row for row."""
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for label_id, predict in self.predictors.get(arm, {}).items():
             matrix = predict(rows)
             if self.labels[label_id].task == "multiclass":

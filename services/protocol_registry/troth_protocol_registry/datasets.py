@@ -1,13 +1,19 @@
 """Uploaded datasets. A dataset is its content: the same rows again are the first dataset."""
 
 from collections.abc import Mapping
+from typing import Annotated
+
+from fastapi import Response
+from pydantic import BeforeValidator
 
 from troth_contracts.errors import InvalidArgument
+from troth_contracts.event_data import BuildRequest
 from troth_contracts.events import Event
 from troth_contracts.labels import Label
 from troth_contracts.supplies import DatasetBuilt, DatasetLinked, DatasetRecord, DatasetRequest
 from troth_ledger.canonical import content_id
 from troth_protocol_registry import table_work
+from troth_protocol_registry.event_data.builds import request_build
 from troth_protocol_registry.records import NAME
 from troth_protocol_registry.registry import TheRegistry
 from troth_runtime.auth import Steward
@@ -26,10 +32,22 @@ async def get_dataset(dataset_id: str, registry: TheRegistry, wait: Wait = 0) ->
     return await registry.node.wait(DATASETS, dataset_id, lambda d: d.status != "running", wait)
 
 
-@router.post("")
+def _by_its_source(body: object) -> DatasetRequest | BuildRequest:
+    """Choosing first keeps a refusal to the fields of the form that was meant."""
+    from_events = isinstance(body, dict) and "snapshot_id" in body
+    return (BuildRequest if from_events else DatasetRequest).model_validate(body)
+
+
+@router.post("", responses={202: {"model": DatasetRecord, "description": "A build from events."}})
 async def add_dataset(
-    body: DatasetRequest, caller: Steward, registry: TheRegistry
+    body: Annotated[DatasetRequest | BuildRequest, BeforeValidator(_by_its_source)],
+    caller: Steward,
+    registry: TheRegistry,
+    response: Response,
 ) -> DatasetRecord:
+    if isinstance(body, BuildRequest):
+        response.status_code = 202
+        return await request_build(body, caller, registry)
     node = registry.node
     view = await node.current()
     file = await bindable_file(view, body.file_id, caller)

@@ -1,17 +1,20 @@
 """Handing out a dataset's rows. Outcomes leave only after their receipt is on the ledger."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import Response
+from fastapi import Query, Response
 
 from troth_contracts.columns import Split
+from troth_contracts.errors import FailedPrecondition
 from troth_contracts.holdouts import Look, Purpose
 from troth_contracts.supplies import DatasetRecord
 from troth_ledger.canonical import content_id
 from troth_protocol_registry import table_work
+from troth_protocol_registry.event_data import event_work
 from troth_protocol_registry.registry import Registry, TheRegistry
 from troth_runtime.auth import Author, Caller, Steward
 from troth_runtime.catalog import DATASETS, labels_of
+from troth_runtime.event_catalog import SNAPSHOTS
 from troth_runtime.routing import PARQUET, api_router
 from troth_runtime.sealed import sealed_dataset
 
@@ -41,8 +44,31 @@ async def export_rows(
     if with_outcomes:
         await _take_receipt(registry, dataset, split, "development", caller)
     labels = await labels_of(view, dataset.labels)
+    rows = event_work.export_rows if dataset.snapshot_id else table_work.export_rows
+    content = await registry.workers.run(rows, sealed, labels, split, with_outcomes, format)
+    return Response(content, media_type=_MEDIA_TYPES[format])
+
+
+@router.get("/{dataset_id}/events", response_class=Response)
+async def export_past_events(
+    dataset_id: str,
+    split: Split,
+    caller: Author,
+    registry: TheRegistry,
+    format: Literal["parquet", "csv"] = "parquet",
+    max_events: Annotated[int | None, Query(ge=1, le=10**9)] = None,
+) -> Response:
+    """For a dataset that was built from events: each target's own events up to its anchor."""
+    view = await registry.node.current()
+    dataset = await view.get(DATASETS, dataset_id)
+    if dataset.snapshot_id is None:
+        raise FailedPrecondition(
+            "snapshot_required", f"Dataset {dataset.name!r} has no events. Export its rows."
+        )
+    snapshot = await view.get(SNAPSHOTS, dataset.snapshot_id)
+    sealed = await sealed_dataset(registry.node, view, dataset)
     content = await registry.workers.run(
-        table_work.export_rows, sealed, labels, split, with_outcomes, format
+        event_work.export_past_events, sealed, snapshot, split, max_events, format
     )
     return Response(content, media_type=_MEDIA_TYPES[format])
 

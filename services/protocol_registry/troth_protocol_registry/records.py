@@ -4,6 +4,7 @@ from troth_contracts.base import Fingerprint, Id
 from troth_contracts.events import Recorded
 from troth_contracts.holdouts import AccessRecord, HoldoutAccessed
 from troth_contracts.supplies import DatasetBuilt
+from troth_protocol_registry.event_data.records import EVENT_DATA
 from troth_runtime.catalog import CATALOG
 from troth_runtime.projection.rules import Kind, combined
 
@@ -21,5 +22,6 @@ SKETCHES = Kind("sketch", SketchRecord)
 
 RULES = combined(
     CATALOG,
+    EVENT_DATA,
     {HoldoutAccessed: ACCESSES.rule(), DatasetBuilt: SKETCHES.rule()},
 )

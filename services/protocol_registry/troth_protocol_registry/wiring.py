@@ -16,6 +16,7 @@ from troth_protocol_registry import (
     table_work,
 )
 from troth_protocol_registry.access import Receipts
+from troth_protocol_registry.event_data import builds, bundles, erasures, snapshots
 from troth_protocol_registry.records import NAME, RULES
 from troth_protocol_registry.registry import Registry
 from troth_runtime.node import MIGRATIONS, open_node, rebuilder
@@ -38,7 +39,9 @@ async def start(settings: Settings) -> AsyncIterator[Registry]:
     ):
         receipts = Receipts(node)
         await node.nats.subscribe(ACCESS_SUBJECT, queue=NAME, cb=receipts.answer)
-        yield Registry(node, workers, receipts, key)
+        registry = Registry(node, workers, receipts, key)
+        async with builds.building(registry):
+            yield registry
 
 
 service = Service(
@@ -48,12 +51,16 @@ service = Service(
         named.labels,
         named.comparators,
         protocols.router,
+        snapshots.router,
         datasets.router,
         exports.router,
         holdouts.outlooks,
         holdouts.router,
         named.models,
         scores.router,
+        bundles.bundles,
+        bundles.slots,
+        erasures.router,
     ],
     migrations=MIGRATIONS,
     start=start,

@@ -1,5 +1,144 @@
-"""Snapshots, backtests, bundles, slots and erasures."""
+"""Backtests and injection tests, with the calls on event data that lead up to them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from functools import partial
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from troth.client.bundles import BundleCalls, bundle_id
+from troth.client.calls import Steps, call
+from troth.client.evaluations import only_protocol_for
+from troth.client.event_data import EventDataCalls
+from troth.client.names import Ref, resolve
+from troth.client.scoring import ScoringCalls, answer, scorer_for
+from troth.client.steps import get, listed, post, segment
+from troth.client.watching import Watched, watched
+from troth.given import as_model
+from troth_contracts.backtests import Backtest, BacktestCheck, BacktestRecord, Engine
+from troth_contracts.errors import FailedPrecondition, InvalidArgument
+from troth_contracts.injection import Fixture, InjectionTest, InjectionTestRecord
+
+if TYPE_CHECKING:
+    from troth.scoring.scorers import Scorer, Scoring
 
 
-class BacktestCalls:
-    pass
+class BacktestCalls(EventDataCalls, BundleCalls, ScoringCalls):
+    @call
+    def backtest(
+        self,
+        model: Ref | None = None,
+        protocol: Ref | None = None,
+        *,
+        bundle: Ref | None = None,
+        slot: str | None = None,
+        engine: Engine = "test_anchors",
+        cutoffs: Sequence[datetime | str] | None = None,
+        scoring: "Scoring | None" = None,
+        anyway: bool = False,
+        wait: bool = True,
+        timeout: float | None = None,
+        on_progress: Callable[[str], None] | None = None,
+    ) -> Steps[Backtest]:
+        """How early would each scorer have alerted? Give one of `model`, `bundle` and `slot`.
+
+        A backtest is a look at the holdout, so unless `anyway` it stops while that is fresh. The
+        full book waits for a worker, or with `scoring` this call is that worker.
+        """
+        request, released = yield from _subject(model, bundle, slot, protocol)
+        request |= {"engine": engine, "cutoffs": list(cutoffs) if cutoffs else None}
+        if scoring is not None and engine == "test_anchors":
+            raise InvalidArgument(
+                "scoring_not_used",
+                "A replay reads sealed scores, and runs no scorer. Leave it out, or ask for the "
+                "full book.",
+            )
+        scorer = (yield from scorer_for(released, scoring)) if scoring and released else None
+        if not anyway:
+            check = yield from post(BacktestCheck, "/v1/backtests/check", **request)
+            if check.fresh and not check.already_requested:
+                raise FailedPrecondition(
+                    "would_waste_holdout",
+                    "A backtest is a look at the holdout, which is still fresh: no evaluation "
+                    "after it could be confirmatory. Evaluate first.\nNothing was spent. To go "
+                    "ahead, add --anyway (in Python, anyway=True).",
+                )
+        job = yield from post(Backtest, "/v1/backtests", **request)
+        path = f"/v1/backtests/{job.backtest_id}"
+        return (yield from _ended(job, path, scorer, timeout, on_progress)) if wait else job
+
+    @call
+    def backtest_by_id(self, backtest_id: str) -> Steps[Backtest]:
+        return get(Backtest, f"/v1/backtests/{segment(backtest_id)}")
+
+    @call
+    def backtests(
+        self, /, *, limit: int | None = None, **filters: str
+    ) -> Steps[list[BacktestRecord]]:
+        return listed(BacktestRecord, "/v1/backtests", limit, **filters)
+
+    @call
+    def injection_test(
+        self,
+        fixture: Fixture | Mapping[str, Any] | str | PathLike[str],
+        protocol: Ref | None = None,
+        *,
+        bundle: Ref | None = None,
+        slot: str | None = None,
+        snapshot: Ref | None = None,
+        scoring: "Scoring | None" = None,
+        wait: bool = True,
+        timeout: float | None = None,
+        on_progress: Callable[[str], None] | None = None,
+    ) -> Steps[InjectionTest]:
+        """Run the harness on the ledger. It waits for a worker, unless `scoring` is given."""
+        if not isinstance(fixture, Fixture):
+            fixture = as_model(fixture, Fixture)
+        request, released = yield from _subject(None, bundle, slot, protocol)
+        scorer = (yield from scorer_for(released, scoring)) if scoring and released else None
+        snapshot_id = None if snapshot is None else (yield from resolve("snapshots", snapshot))
+        job = yield from post(
+            InjectionTest,
+            "/v1/injection-tests",
+            fixture=fixture,
+            snapshot_id=snapshot_id,
+            **request,
+        )
+        path = f"/v1/injection-tests/{job.injection_test_id}"
+        return (yield from _ended(job, path, scorer, timeout, on_progress)) if wait else job
+
+    @call
+    def injection_tests(
+        self, /, *, limit: int | None = None, **filters: str
+    ) -> Steps[list[InjectionTestRecord]]:
+        return listed(InjectionTestRecord, "/v1/injection-tests", limit, **filters)
+
+
+def _subject(
+    model: Ref | None, bundle: Ref | None, slot: str | None, protocol: Ref | None
+) -> Steps[tuple[dict[str, Any], str | None]]:
+    """The request's ids, and the id of the bundle that it is about, if any."""
+    if [model, bundle, slot].count(None) != 2:
+        raise InvalidArgument("subject_required", "Give exactly one of a model, bundle and slot.")
+    released = None
+    if model is not None:
+        request = {"model_id": (yield from resolve("models", model))}
+    elif bundle is not None:
+        request = {"bundle_id": (released := (yield from bundle_id(bundle)))}
+    else:
+        request = {"slot": str(slot)}
+        released = (yield from BundleCalls.slot(None, str(slot))).bundle_id
+    if protocol is None:
+        found = (yield from BundleCalls.bundle(None, released)) if released else None
+        protocol = yield from only_protocol_for(found.model_id if found else request["model_id"])
+    return request | {"protocol_id": (yield from resolve("protocols", protocol))}, released
+
+
+def _ended(
+    job: Watched,
+    path: str,
+    scorer: "Scorer | None",
+    timeout: float | None,
+    tell: Callable[[str], None] | None,
+) -> Steps[Watched]:
+    return watched(job, path, timeout, tell, partial(answer, path, scorer) if scorer else None)

@@ -93,6 +93,7 @@ class EvaluationCalls:
     @call
     def evaluations(
         self,
+        /,
         *,
         model: Ref | None = None,
         protocol: Ref | None = None,
@@ -109,6 +110,7 @@ class EvaluationCalls:
     @call
     def verdicts(
         self,
+        /,
         *,
         model: Ref | None = None,
         protocol: Ref | None = None,
@@ -141,12 +143,12 @@ def _judged(
 def _request(model: Ref, protocol: Ref | None, seed: int | None) -> Steps[dict[str, Any]]:
     model_id = yield from resolve("models", model)
     if protocol is None:
-        protocol = yield from _only_protocol_for(model_id)
+        protocol = yield from only_protocol_for(model_id)
     protocol_id = yield from resolve("protocols", protocol)
     return {"model_id": model_id, "protocol_id": protocol_id, "seed": seed}
 
 
-def _only_protocol_for(model_id: str) -> Steps[str]:
+def only_protocol_for(model_id: str) -> Steps[str]:
     model = yield from ScorerCalls.model(None, model_id)
     dataset = yield from DatasetCalls.dataset(None, model.dataset_id)
     rows = [

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 import troth
-from troth.cli import options
+from troth.cli import building, options
 from troth.cli.options import Json, Limit, pairs
 from troth.cli.output import progress, show, show_list, when
 
@@ -19,9 +19,11 @@ Name = Annotated[str, typer.Argument(metavar="DATASET", help="Its name or id.")]
 def register(app: typer.Typer) -> None:
     group = typer.Typer(help="Add, list and export tables of outcomes.", no_args_is_help=True)
     group.command()(add)
+    group.command()(building.build)
     group.command("list")(list_)
     group.command("show")(show_)
     group.command()(export)
+    group.command()(building.events)
     app.add_typer(group, name="dataset")
 
 

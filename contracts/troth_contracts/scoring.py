@@ -1,0 +1,69 @@
+"""Scoring requests. Troth runs nobody's code: a job waits while the user's own worker scores."""
+
+from troth_contracts.base import Contract, Fingerprint, Id, Instant
+from troth_contracts.columns import ReadOptions, ScoreColumns
+from troth_contracts.events import Event, Job
+from troth_contracts.supplies import StoredTable
+
+
+class Handout(Contract):
+    """Events that wait for their scores. Steps are numbered from 1."""
+
+    step: int
+    steps: int
+    cutoff: Instant
+    entities: int
+    labels: tuple[Id, ...]
+    events: Fingerprint
+    """The blob that the worker downloads."""
+    roster: Fingerprint
+    """The blob that maps its opaque ids to keys. No route serves it."""
+    features: Fingerprint
+    """The blob that lists the built-in features which the bundle's dataset has."""
+
+
+class ScoringRequested(Event):
+    kind = "scoring.requested"
+    about = "job_id"
+    routed_by = ("bundle_id",)
+
+    job_id: Id
+    bundle_id: Id
+    waiting_for: Handout
+
+
+class ScoringSealed(Event):
+    kind = "scoring.sealed"
+    about = "job_id"
+
+    job_id: Id
+    answers: tuple[StoredTable, ...]
+    """One for each step so far, the new one last."""
+    answered: tuple[Handout, ...]
+
+
+class ScoredJob(Job):
+    """While it is `waiting_for` scores its status stays `running`, and it holds no worker."""
+
+    waiting_for: Handout | None = None
+    answers: tuple[StoredTable, ...] = ()
+    answered: tuple[Handout, ...] = ()
+
+
+class ScoringTask(Contract):
+    """What a worker needs to know."""
+
+    step: int
+    steps: int
+    cutoff: Instant
+    entities: int
+    labels: dict[Id, str]
+    """Each label's name."""
+    features: tuple[str, ...]
+    observation_time: bool
+
+
+class ScoringAnswer(ReadOptions):
+    step: int
+    file_id: Id
+    columns: ScoreColumns

@@ -1,0 +1,107 @@
+"""`troth backtest` and `troth backtests`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import troth
+from troth.cli import options
+from troth.cli.event_options import Bundle, Slot, With, instant, scoring
+from troth.cli.options import Anyway, Html, Json, Limit, Protocol
+from troth.cli.output import ExitCode, progress, say, show, show_list, when
+
+if TYPE_CHECKING:
+    from troth_contracts.backtests import Backtest
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(backtest)
+    app.command()(backtests)
+
+
+def backtest(
+    model: Annotated[
+        str | None, typer.Argument(metavar="[MODEL]", help="Its id or NAME[@VERSION].")
+    ] = None,
+    bundle: Bundle = None,
+    slot: Slot = None,
+    protocol: Protocol = None,
+    full_book: Annotated[
+        bool, typer.Option("--full-book", help="Score every entity afresh, after the window.")
+    ] = False,
+    cutoff: Annotated[
+        list[str] | None, typer.Option(metavar="TIME", help="2 to 12. [default: six, evenly]")
+    ] = None,
+    with_: With = None,
+    timezone: options.Timezone = None,
+    anyway: Anyway = False,
+    no_wait: Annotated[bool, typer.Option("--no-wait", help="Return once it is queued.")] = False,
+    html: Html = None,
+    as_json: Json = False,
+) -> None:
+    """Show how early a model, and each reference, would have alerted.
+
+    This is a look at the holdout, so evaluate first. The full book needs a bundle or a slot, and
+    its scores: give --with, or run `troth score` elsewhere.
+    """
+    if [model, bundle, slot].count(None) != 2:
+        raise typer.BadParameter("give exactly one of MODEL, --bundle and --slot")
+    cutoffs = [instant(text, timezone, "--cutoff") for text in cutoff or ()]
+    if full_book and not (with_ or no_wait):
+        say("The full book waits for its scores. Run `troth score` for this bundle.", err=True)
+    with troth.Client() as client, progress("Backtesting") as update:
+        job = client.backtest(
+            model,
+            protocol,
+            bundle=bundle,
+            slot=slot,
+            engine="full_book_out_of_time" if full_book else "test_anchors",
+            cutoffs=cutoffs,
+            scoring=scoring(with_),
+            anyway=anyway,
+            wait=not no_wait,
+            on_progress=lambda doing: update(f"Backtesting: {doing}"),
+        )
+    _present(job, html, as_json)
+
+
+def backtests(
+    backtest_id: Annotated[str | None, typer.Argument(help="Show this one.")] = None,
+    limit: Limit = 50,
+    html: Html = None,
+    as_json: Json = False,
+) -> None:
+    """List backtests, newest first, or show one."""
+    from troth.client.watching import doing
+
+    with troth.Client() as client:
+        if backtest_id:
+            return _present(client.backtest_by_id(backtest_id), html, as_json)
+        jobs = client.backtests(limit=limit)
+    return show_list(
+        jobs,
+        ["id", "engine", "of", "asked", "status"],
+        lambda it: (
+            it.backtest_id,
+            it.engine,
+            it.bundle_id or it.model_id,
+            when(it.created_at),
+            it.reason or doing(it),
+        ),
+        as_json=as_json,
+    )
+
+
+def _present(job: "Backtest", html: Path | None, as_json: bool) -> None:
+    from troth.client.watching import doing
+    from troth.render.lead_times import backtest_text
+
+    if job.report is None:
+        show(job, f"Backtest {job.backtest_id}: {job.reason or doing(job)}", as_json=as_json)
+        raise typer.Exit(ExitCode.REFUSED if job.status == "failed" else ExitCode.OK)
+    show(job, backtest_text(job.report), as_json=as_json)
+    if html:
+        from troth_judging.html.page import backtest_html
+
+        html.write_text(backtest_html(job.report), encoding="utf-8")

@@ -1,0 +1,45 @@
+"""`troth score`."""
+
+import time
+from typing import Annotated
+
+import typer
+
+import troth
+from troth.cli.event_options import Bundle, With, scoring
+from troth.cli.options import Json
+from troth.cli.output import print_json, progress, say, show
+
+_IDLE_SECONDS = 2
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(score)
+
+
+def score(
+    bundle: Bundle = None,
+    with_: With = None,
+    follow: Annotated[bool, typer.Option("--follow", help="Stay, and serve later jobs.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Score for a bundle's full-book backtests and injection tests, with your own code.
+
+    A function takes any of `events`, `features` and `cutoff`, and returns a table with `entity`
+    and a column for each label. An ONNX file is given the built-in features.
+    """
+    if not bundle or not (chosen := scoring(with_)):
+        raise typer.BadParameter("give both --bundle and --with")
+    with troth.Client() as client:
+        while True:
+            with progress("Looking for work") as update:
+                done = client.score(bundle, chosen, on_progress=update)
+            if not follow:
+                text = "\n".join(f"Scored {job_id}." for job_id in done)
+                return show({"jobs": done}, text or "No job waits for scores.", as_json=as_json)
+            for job_id in done:
+                if as_json:
+                    print_json({"job_id": job_id}, one_line=True)
+                else:
+                    say(f"Scored {job_id}.")
+            time.sleep(_IDLE_SECONDS)

@@ -1,0 +1,166 @@
+"""Snapshots of event files, the datasets that are built from them, and erasures."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from troth.client.calls import Request, Steps, call
+from troth.client.datasets import Reading
+from troth.client.label_names import bind_labels, labels_by_id
+from troth.client.names import Ref, resolve
+from troth.client.protocols import ProtocolCalls
+from troth.client.steps import listed, post
+from troth.client.uploads import Table, upload
+from troth.client.watching import watched
+from troth_contracts.columns import Split, TemporalPlan
+from troth_contracts.errors import InvalidArgument
+from troth_contracts.event_data import MAX_ERASED_AT_ONCE, SnapshotRecord
+from troth_contracts.supplies import DatasetRecord, ErasureRecord
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_KEY_BYTES_AT_ONCE = 150_000
+"""Escaped as JSON, these still fit in a request."""
+
+
+class EventDataCalls:
+    @call
+    def add_snapshot(
+        self,
+        tables: Table | list[Table],
+        *,
+        entity: str,
+        time: str,
+        type: str | None = None,
+        value: str | None = None,
+        name: str | None = None,
+        complete_through: datetime | str | None = None,
+        **reading: Unpack[Reading],
+    ) -> Steps[SnapshotRecord]:
+        """Pin one event table, or a list of them. The same events again return the first record."""
+        file_ids = []
+        for table in tables if isinstance(tables, list) else [tables]:
+            file_ids.append((yield from upload(table)))
+        return (
+            yield from post(
+                SnapshotRecord,
+                "/v1/snapshots",
+                name=name,
+                file_ids=file_ids,
+                columns={"entity": entity, "time": time, "type": type, "value": value},
+                complete_through=complete_through,
+                **reading,
+            )
+        )
+
+    @call
+    def snapshots(
+        self, /, *, limit: int | None = None, **filters: str
+    ) -> Steps[list[SnapshotRecord]]:
+        return listed(SnapshotRecord, "/v1/snapshots", limit, **filters)
+
+    @call
+    def build_dataset(
+        self,
+        snapshot: Ref | None = None,
+        *,
+        start: datetime | str,
+        end: datetime | str,
+        name: str | None = None,
+        labels: Sequence[str] = (),
+        protocol: Ref | None = None,
+        test: float | None = None,
+        validation: float | None = None,
+        temporal_plan: TemporalPlan | Mapping[str, Any] | None = None,
+        observations: Mapping[str, Table] | None = None,
+        observation_columns: tuple[str, str, str] = ("entity", "time", "value"),
+        holdout_id: str | None = None,
+        wait: bool = True,
+        timeout: float | None = None,
+        on_progress: Callable[[str], None] | None = None,
+        **reading: Unpack[Reading],
+    ) -> Steps[DatasetRecord]:
+        """Make a target of every instant from `start` to `end` at which an entity has an event.
+
+        `protocol` supplies labels, holdout and temporal plan. Without it and without `labels`,
+        the server's only protocol does. `observations` has a table for each observed label.
+        """
+        known = {}
+        if protocol is not None or not labels:
+            terms = (yield from ProtocolCalls.protocol(self, protocol)).terms
+            known = yield from labels_by_id(terms.labels)
+            holdout_id = holdout_id or terms.holdout_id
+            temporal_plan = temporal_plan or terms.temporal_plan
+        yield from bind_labels(dict.fromkeys(labels), known)
+        observed = {}
+        for label_id, table in (yield from bind_labels(observations or {}, known)).items():
+            columns = dict(zip(("entity", "time", "value"), observation_columns, strict=True))
+            observed[label_id] = {"file_id": (yield from upload(table)), "columns": columns}
+            observed[label_id].update(reading)  # type: ignore[arg-type]
+        shares = {"test": test, "validation": validation}
+        split = {part: share for part, share in shares.items() if share is not None}
+        dataset = yield from post(
+            DatasetRecord,
+            "/v1/datasets",
+            name=name,
+            snapshot_id=(yield from resolve("snapshots", snapshot)),
+            labels=list(known),
+            window={"start": start, "end": end},
+            split=split if split or not temporal_plan else None,
+            temporal_plan=temporal_plan,
+            observations=observed,
+            holdout_id=holdout_id,
+        )
+        if not wait:
+            return dataset
+        return (
+            yield from watched(dataset, f"/v1/datasets/{dataset.dataset_id}", timeout, on_progress)
+        )
+
+    @call
+    def past_events(
+        self, dataset: Ref, split: Split, *, max_events: int | None = None
+    ) -> Steps["pl.DataFrame"]:
+        """Each target's own events up to its anchor: `target`, `days_before_anchor` and more."""
+        import polars as pl
+
+        path = f"/v1/datasets/{(yield from resolve('datasets', dataset))}/events"
+        response = yield Request("GET", path, {"split": split, "max_events": max_events})
+        return pl.read_parquet(response.content)
+
+    @call
+    def export_past_events(
+        self,
+        dataset: Ref,
+        split: Split,
+        path: str | PathLike[str],
+        *,
+        max_events: int | None = None,
+    ) -> Steps[Path]:
+        """As `past_events`, streamed to a file: Parquet if its name says so, and otherwise CSV."""
+        path = Path(path)
+        form = "parquet" if path.suffix.lower() in (".parquet", ".pq") else "csv"
+        route = f"/v1/datasets/{(yield from resolve('datasets', dataset))}/events"
+        query = {"split": split, "format": form, "max_events": max_events}
+        yield Request("GET", route, query, save_to=path)
+        return path
+
+    @call
+    def erase(self, entities: str | Iterable[str]) -> Steps[list[ErasureRecord]]:
+        """Leave these entities out of all later work, for good. A long list is several erasures."""
+        keys = sorted({entities} if isinstance(entities, str) else set(entities))
+        if not keys:
+            raise InvalidArgument("entities_required", "Name at least one entity to erase.")
+        size = min(MAX_ERASED_AT_ONCE, _KEY_BYTES_AT_ONCE // (max(map(len, keys)) + 1) + 1)
+        records = []
+        for start in range(0, len(keys), size):
+            batch = keys[start : start + size]
+            records.append((yield from post(ErasureRecord, "/v1/erasures", entities=batch)))
+        return records
+
+    @call
+    def erasures(self, /, *, limit: int | None = None) -> Steps[list[ErasureRecord]]:
+        return listed(ErasureRecord, "/v1/erasures", limit)

@@ -1,0 +1,79 @@
+"""The scoring worker: it fetches the events that a job waits on, and seals the user's scores."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from troth.client.bundles import BundleCalls
+from troth.client.calls import Request, Steps, Work, call
+from troth.client.names import Ref
+from troth.client.steps import get, listed, post
+from troth.client.uploads import upload
+from troth.client.watching import watched
+from troth_contracts.backtests import BacktestRecord
+from troth_contracts.errors import FailedPrecondition
+from troth_contracts.injection import InjectionTestRecord
+from troth_contracts.scoring import ScoredJob, ScoringTask
+
+if TYPE_CHECKING:
+    from troth.scoring.scorers import Scorer, Scoring
+
+
+def scorer_for(bundle: Ref, scoring: "Scoring") -> Steps["Scorer"]:
+    from troth.scoring.scorers import Scorer
+
+    released = yield from BundleCalls.bundle(None, bundle)
+    return Scorer(scoring, released.artifact_digest)
+
+
+def answer(path: str, scorer: "Scorer") -> Steps[None]:
+    """Score the step that the job at `path` waits for."""
+    import polars as pl
+
+    scored: list[pl.DataFrame] = []
+    try:
+        task = yield from get(ScoringTask, f"{path}/scoring")
+        response = yield Request("GET", f"{path}/scoring/events", {"step": task.step})
+    except FailedPrecondition as refusal:
+        if refusal.reason in ("not_waiting_for_scores", "step_not_open"):
+            return  # Another worker was quicker.
+        raise
+    yield Work(lambda: scored.append(scorer.score(pl.read_parquet(response.content), task)))
+    yield from post(
+        ScoredJob,
+        f"{path}/scoring",
+        step=task.step,
+        file_id=(yield from upload(scored[0])),
+        columns={"entity": "entity", "labels": {label_id: label_id for label_id in task.labels}},
+    )
+
+
+class ScoringCalls:
+    @call
+    def score(
+        self, bundle: Ref, scoring: "Scoring", *, on_progress: Callable[[str], None] | None = None
+    ) -> Steps[list[str]]:
+        """See each running full-book backtest and injection test of a bundle through to its end.
+
+        `scoring` is a function, "module:function" or an ONNX file, or one of those for each label.
+        Returns the jobs' ids.
+        """
+        bundle_id = (yield from BundleCalls.bundle(self, bundle)).bundle_id
+        scorer = yield from scorer_for(bundle_id, scoring)
+        running = {"bundle_id": bundle_id, "status": "running"}
+        backtests = yield from listed(BacktestRecord, "/v1/backtests", None, **running)
+        tests = yield from listed(InjectionTestRecord, "/v1/injection-tests", None, **running)
+        jobs: dict[str, ScoredJob] = {
+            **{f"/v1/backtests/{job.backtest_id}": job for job in backtests if job.outcomes_as_of},
+            **{f"/v1/injection-tests/{job.injection_test_id}": job for job in tests},
+        }
+        done = []
+        for path, job in sorted(jobs.items(), key=lambda item: item[1].position):
+            try:
+                yield from watched(job, path, None, on_progress, partial(answer, path, scorer))
+                done.append(path.rpartition("/")[2])
+            except FailedPrecondition as refusal:
+                # A job that an erasure has overtaken must not hold up the one that replaces it.
+                if refusal.reason != "erasures_changed":
+                    raise
+        return done

@@ -1,0 +1,1 @@
+"""Running a user's own scorer, on the user's own machine. No service imports this."""

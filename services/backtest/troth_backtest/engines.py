@@ -1,0 +1,113 @@
+"""From stored tables to a stored report, in a worker process.
+
+The compiled kernels are imported inside the functions, so that the API's process never loads them.
+"""
+
+from datetime import datetime
+
+import polars as pl
+
+from troth_backtest.case import Case
+from troth_backtest.handouts import store_handout
+from troth_contracts.backtests import BacktestBasis, BacktestRecord, BacktestReport
+from troth_contracts.protocol import MODEL
+from troth_contracts.scoring import Handout
+from troth_ledger.canonical import canonical
+from troth_runtime.blobs import Blobs
+from troth_runtime.catalog import table_of
+from troth_runtime.sources import check_files, load_events, load_source
+from troth_tables.storage import from_parquet
+from troth_timeline.backtest_terms import Terms, alert_budget, binary_labels, replayable
+from troth_timeline.erasure import read_erased, without
+from troth_timeline.progress import Progress
+
+
+def span_of_anchors(blobs: Blobs, case: Case) -> tuple[datetime, datetime]:
+    """An uploaded table's window. It reads no outcome."""
+    stored = blobs.get(table_of(case.dataset).blob)
+    replayable(pl.read_parquet_schema(stored), case.labels)
+    anchors = from_parquet(stored, ["anchor"])
+    return anchors.select(first=pl.min("anchor"), last=pl.max("anchor")).row(0)
+
+
+def next_handout(blobs: Blobs, case: Case, job: BacktestRecord) -> Handout:
+    """The events up to the first cutoff that has no sealed answer."""
+    cutoff = job.cutoffs[len(job.answers)]
+    events = load_events(blobs, case.pinned)
+    events, _ = without(events, read_erased(map(blobs.get, case.erasures)))
+    # The same ids at every cutoff, so that a worker can carry state from one to the next.
+    return store_handout(
+        blobs,
+        events,
+        scope=job.backtest_id,
+        cutoff=cutoff,
+        place=(len(job.answers) + 1, len(job.cutoffs)),
+        labels=binary_labels(case.labels),
+        dataset=case.dataset,
+    )
+
+
+def store_report(blobs: Blobs, case: Case, job: BacktestRecord, progress: Progress) -> str:
+    """This reads outcomes: a receipt comes first."""
+    progress("reading the tables", 0)
+    from troth_timeline.full_book import full_book
+    from troth_timeline.replay import replay
+
+    declared, table = case.protocol.terms, table_of(case.dataset)
+    terms = Terms(
+        labels=case.labels,
+        cutoffs=job.cutoffs,
+        alert_budget=alert_budget(declared),
+        arms=declared.arms,
+        observation_time=case.model.observation_time,
+        opaque_inputs=case.model.inputs == "opaque",
+        resamples=declared.method.resamples,
+        alpha=declared.alpha,
+        seed=job.seed,
+    )
+    dataset = from_parquet(blobs.get(table.blob))
+    erased = read_erased(map(blobs.get, case.erasures))
+    scores = {name: from_parquet(blobs.get(each.blob)) for name, each in case.scores.items()}
+    comparators = {name: scores.get(name, pl.DataFrame()) for name in declared.comparator_ids}
+    if job.outcomes_as_of is None:
+        events = load_events(blobs, case.snapshot, ["entity", "time"]) if case.snapshot else None
+        found = replay(
+            terms,
+            dataset,
+            scores[MODEL],
+            comparators,
+            events=events,
+            erased=erased,
+            progress=progress,
+        )
+    else:
+        check_files(blobs, case.pinned)
+        found = full_book(
+            terms,
+            dataset,
+            load_source(blobs, case.pinned, case.build),
+            case.build.window.end,
+            job.outcomes_as_of,
+            lambda place: from_parquet(blobs.get(job.answers[place].blob)),
+            comparators,
+            erased=erased,
+            progress=progress,
+        )
+    basis = BacktestBasis(
+        method_version=job.method_version,
+        seed=job.seed,
+        resamples=terms.resamples,
+        alpha=terms.alpha,
+        protocol_fingerprint=case.protocol.protocol_fingerprint,
+        dataset_fingerprint=table.fingerprint,
+        snapshot_fingerprint=case.snapshot.table.fingerprint if case.snapshot else None,
+        bundle_fingerprint=case.bundle.bundle_fingerprint if case.bundle else None,
+        erasures_fingerprint=job.erasures_fingerprint,
+        scores_fingerprints={name: each.scores_fingerprint for name, each in case.scores.items()},
+        cutoff_scores_fingerprints=tuple(each.fingerprint for each in job.answers),
+    )
+    ids = {"backtest_id", "protocol_id", "dataset_id", "model_id", "bundle_id", "slot"}
+    report = BacktestReport(
+        **dict(found), **job.model_dump(include=ids), names=dict(case.names), recompute=basis
+    )
+    return blobs.put(canonical(report.document()))

@@ -1,0 +1,68 @@
+"""Storing what a scoring worker is given, and sealing what it answers. Both run in a worker."""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from datetime import datetime
+
+import polars as pl
+
+from troth_contracts.labels import Label
+from troth_contracts.scoring import Handout, ScoringAnswer
+from troth_contracts.supplies import DatasetRecord, FileRecord, StoredTable
+from troth_ledger.canonical import canonical
+from troth_runtime.blobs import Blobs
+from troth_runtime.catalog import table_of
+from troth_runtime.sealed import store_table
+from troth_tables.reader import read_table
+from troth_tables.scores import bind_scores
+from troth_tables.storage import from_parquet, to_parquet
+
+
+def secret_of(events: pl.DataFrame) -> bytes:
+    """Only someone who has every event can know it, and nothing is hidden from them."""
+    return hashlib.sha256(b"secret\0" + events["time"].to_physical().to_numpy().tobytes()).digest()
+
+
+def store_handout(
+    blobs: Blobs,
+    events: pl.DataFrame,
+    *,
+    scope: str,
+    cutoff: datetime,
+    place: tuple[int, int],
+    labels: Collection[str],
+    dataset: DatasetRecord,
+) -> Handout:
+    """`place` is the step, and how many there are."""
+    from troth_timeline.features import features_of
+    from troth_timeline.handouts import hand_out
+
+    table, roster = hand_out(events, cutoff, secret_of(events), scope)
+    features = []
+    if dataset.snapshot_id:
+        features = features_of(list(pl.read_parquet_schema(blobs.get(table_of(dataset).blob))))
+    return Handout(
+        step=place[0],
+        steps=place[1],
+        cutoff=cutoff,
+        entities=roster.height,
+        labels=tuple(sorted(labels)),
+        events=blobs.put(to_parquet(table)),
+        roster=blobs.put(to_parquet(roster)),
+        features=blobs.put(canonical({"schema_version": 1, "features": features})),
+    )
+
+
+def store_answer(
+    blobs: Blobs,
+    handout: Handout,
+    file: FileRecord,
+    answer: ScoringAnswer,
+    labels: Mapping[str, Label],
+) -> StoredTable:
+    from troth_timeline.handouts import under_real_keys
+
+    table = read_table(blobs.get(file.digest), name=file.name, options=answer)
+    scores = bind_scores(table, answer.columns, labels)
+    roster = from_parquet(blobs.get(handout.roster))
+    return store_table(blobs, under_real_keys(roster, scores, handout.labels))

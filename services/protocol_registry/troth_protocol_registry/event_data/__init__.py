@@ -1,0 +1,1 @@
+"""Snapshots, the datasets that are built from them, bundles, slots and erasures."""
