@@ -175,3 +175,9 @@ def test_a_word_in_a_declared_metric_is_refused_with_its_line():
     Path("run.csv").write_text("case,accuracy\na,1\nb,timeout\n")
     with pytest.raises(TrothError, match=r"line 3.*timeout"):
         compare("run.csv")
+
+
+def test_a_json_log_reads_the_same_with_its_keys_in_another_order():
+    log = json.loads(shared(CANCELLED).read_text())
+    Path("log.json").write_text(json.dumps(dict(reversed(log.items()))), "utf-16")
+    assert read_results("log.json").cases.equals(read_results(shared(CANCELLED)).cases)

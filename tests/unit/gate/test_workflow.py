@@ -90,7 +90,7 @@ def test_a_merge_pushes_the_promoted_baseline():
     prepare(90)
     subprocess.run(
         "git init -q --bare origin && git clone -q origin work && cp base.json policy.yaml work && "
-        "cd work && git add . && git -c user.name=t -c user.email=t@example.com commit -qm first && "
+        "cd work && git add . && git -c user.name=t -c user.email=t@example.com commit -qm one && "
         "git push -qu origin HEAD",
         shell=True,
         check=True,

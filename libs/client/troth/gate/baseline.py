@@ -66,7 +66,7 @@ def decode(content: bytes) -> Baseline:
         raise ValueError("it is another tool's file")
     if (version := fields.get("schema_version")) != BASELINE_VERSION:
         raise ValueError(
-            f"its format is version {version} and this release reads {BASELINE_VERSION}; "
+            f"its format is version {version!r} and this release reads {BASELINE_VERSION}; "
             "`pip install --upgrade troth` reads newer ones"
         )
     header = BaselineHeader.model_validate(fields)

@@ -18,6 +18,8 @@ from troth_tables.reader import read_table
 from troth_tables.table import Table
 from troth_tables.texts import keys, texts
 
+_INSPECT_HEADER = re.compile(rb'"eval"\s*:\s*\{')
+
 
 def read_results(
     source: Any,
@@ -64,8 +66,9 @@ def _read_report(path: Path) -> Results | None:
         return read_archive(path)
     head = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     is_xml = re.match(rb"<(\?xml|!--|!DOCTYPE|testsuite)", head)
-    is_log = re.match(rb'\{.*"eval"\s*:\s*\{.*"task"\s*:', head[:2048], re.DOTALL)
-    if (is_xml or is_log) and path.stat().st_size > (limit := Limits.from_environment().file_bytes):
+    is_object = head.startswith(b"{") and path.suffix not in (".jsonl", ".ndjson")
+    limit = Limits.from_environment().file_bytes
+    if (is_xml or is_object) and path.stat().st_size > limit:
         raise TooLarge(
             "file_too_large", f"{path} is over {limit:,} bytes. Raise TROTH_MAX_FILE_BYTES."
         )
@@ -73,7 +76,7 @@ def _read_report(path: Path) -> Results | None:
         from troth.gate.junit import read_junit
 
         return read_junit(path)
-    if is_log and path.suffix not in (".jsonl", ".ndjson"):
+    if is_object and _INSPECT_HEADER.search(path.read_bytes().replace(b"\0", b"")):
         from troth.gate.inspect_log import read_json_log
 
         return read_json_log(path)

@@ -31,9 +31,11 @@ class Results:
 
     def column(self, metric: str) -> str | None:
         name = spelled_in([*self.metrics, *self.unreadable], metric)
+        if name is None:
+            return None
         if name in self.unreadable:
             raise self.unreadable[name]
-        return None if name is None else VALUE + name
+        return VALUE + name
 
 
 def spelled_in(names: Iterable[str], wanted: str) -> str | None:

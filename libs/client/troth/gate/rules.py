@@ -97,7 +97,8 @@ def _judge_metric(
         causes.append("not_finite")
     if found["missing_cases"]:
         causes.append("cases_missing")
-    pairs = sides.filter(was & now & ~not_finite("new"))
+    # In one chunk, so that float sums do not depend on how a file was split for reading.
+    pairs = sides.filter(was & now & ~not_finite("new")).rechunk()
     if pairs.is_empty():
         causes.append("nothing_compared")
     else:

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from troth_contracts.evidence import Estimate, Evidence
+from troth_contracts.evidence import Comparison, Estimate, Evidence
 from troth_contracts.metrics import Objective
 from troth_contracts.protocol import MODEL
 from troth_contracts.quality import QualityOutcome, QualityResult, QualityRule, RuleResult
 from troth_judging.criteria import as_written
+from troth_tables.names import fold
 
 REFERENCE = "reference"
 Finding = tuple[QualityOutcome, float | None, str]
@@ -53,13 +54,14 @@ def _bounded(rule: QualityRule, what: str, value: Fraction) -> Finding:
     return "pass", float(value), f"{what} is {float(value):.6g}, within its bound."
 
 
-def _no_evidence(what: str, reason: str | None) -> Finding:
+def _no_evidence(what: str, why: Estimate | Comparison | str | None) -> Finding:
+    reason = why.reason if isinstance(why, Estimate | Comparison) else why
     return "investigate", None, f"{what} is not known ({reason or 'not in the table'})."
 
 
 def _value_of(rule: QualityRule, what: str, estimate: Estimate | None) -> Finding:
     if (value := supported_value(estimate)) is None:
-        return _no_evidence(what, estimate and estimate.reason)
+        return _no_evidence(what, estimate)
     return _bounded(rule, what, as_written(value))
 
 
@@ -70,7 +72,7 @@ def _value(rule: QualityRule, facts: Facts) -> Finding:
 def _interval(rule: QualityRule, facts: Facts) -> Finding:
     estimate = facts.estimate(facts.evidence.metrics)
     if not estimate or estimate.reason or not estimate.ci:
-        return _no_evidence(f"The interval of {facts.metric}", estimate and estimate.reason)
+        return _no_evidence(f"The interval of {facts.metric}", estimate)
     ends = [
         _bounded(rule, f"The {name} end of {facts.metric}'s interval", as_written(end))
         for name, end, bound in zip(
@@ -94,9 +96,9 @@ def _regression(rule: QualityRule, facts: Facts) -> Finding:
     reference = facts.estimate(facts.evidence.metrics, REFERENCE)
     baseline = supported_value(reference) if rule.baseline is None else rule.baseline
     if (value := supported_value(estimate)) is None:
-        return _no_evidence(facts.metric, estimate and estimate.reason)
+        return _no_evidence(facts.metric, estimate)
     if baseline is None:
-        return _no_evidence("The baseline", reference and reference.reason)
+        return _no_evidence("The baseline", reference)
     loss = (as_written(baseline) - as_written(value)) * (1 if facts.objective == "maximize" else -1)
     if rule.kind == "absolute_regression":
         return _bounded(rule, f"The regression from {baseline:.6g}", loss)
@@ -109,7 +111,7 @@ def _regression(rule: QualityRule, facts: Facts) -> Finding:
 def _paired_improvement(rule: QualityRule, facts: Facts) -> Finding:
     paired = next((c for c in facts.evidence.comparisons if c.metric == facts.metric), None)
     if not paired or paired.reason or not paired.ci:
-        return _no_evidence("The paired improvement", paired.reason if paired else "no reference")
+        return _no_evidence("The paired improvement", paired or "no reference")
     low, bound = paired.ci[0], rule.above or 0
     what = f"The lower end of the paired improvement's interval is {low:.6g}"
     if low > bound:
@@ -125,7 +127,8 @@ def _slices(rule: QualityRule, facts: Facts) -> Finding:
             facts.estimate(part.metrics),
         )
         for part in facts.evidence.slices
-        if part.column == rule.slice and rule.value in (None, part.value)
+        if part.column == rule.slice
+        and (rule.value is None or fold(rule.value) == fold(part.value or ""))
     ]
     if not findings:
         return _no_evidence(f"{facts.metric} on that {rule.slice}", None)

@@ -1,5 +1,6 @@
 """From a private report to the aggregates that may be shared."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from secrets import SystemRandom
@@ -17,6 +18,7 @@ from troth_contracts.local_runs import (
     ReleasedSlice,
     ReleasePolicy,
 )
+from troth_contracts.protocol import MODEL
 
 
 def minimums(definition: ProtocolDefinition, policy: ReleasePolicy) -> ReleaseMinimums:
@@ -88,9 +90,11 @@ class _Shown:
     def figures(self, evidence: Evidence | SliceEvidence) -> Iterable[ReleasedFigure]:
         for estimate in evidence.metrics:
             if (value := supported_value(estimate)) is not None:
-                yield ReleasedFigure.model_validate(
-                    {"metric": estimate.metric, "of": estimate.scorer}
-                    | (self._noisy(value) or {"value": value, "ci": estimate.ci})
+                yield ReleasedFigure(
+                    metric=estimate.metric,
+                    of="model" if estimate.scorer == MODEL else "reference",
+                    value=_noisy(value, self.noise.scale) if self.noise else value,
+                    ci=None if self.noise else estimate.ci,
                 )
         for paired in () if self.noise else evidence.comparisons:
             if paired.improvement is not None and not paired.reason:
@@ -98,12 +102,10 @@ class _Shown:
                     metric=paired.metric, of="improvement", value=paired.improvement, ci=paired.ci
                 )
 
-    def _noisy(self, value: float) -> dict[str, float] | None:
-        if not self.noise:
-            return None
-        # The last bits of a float's noise can betray the value under it, so they are rounded off.
-        step = self.noise.scale / 1000
-        return {"value": float(f"{round((value + _laplace(self.noise.scale)) / step) * step:.15g}")}
+
+def _noisy(value: float, scale: float) -> float:
+    """The last bits of a float's noise can betray the value under it, so they are rounded off."""
+    return round(value + _laplace(scale), 3 - math.floor(math.log10(scale)))
 
 
 def _laplace(scale: float) -> float:
