@@ -110,7 +110,7 @@ def check_scores(
         strangers = f" Unknown to the dataset: {_examples(unknown)}."
     if blank.all() or (blank.any() and not partial):
         # A built dataset's test entities and anchors are secret, and its target ids are not.
-        public = ["target"] if "target" in targets and "as_of" in scores else keys
+        public = ["target"] if "target" in targets and keys == ["entity"] else keys
         missing = targets.filter(blank).select(public).unique(maintain_order=True)
         in_time = " at or before their anchor" if "as_of" in scores else ""
         raise InvalidArgument(

@@ -49,7 +49,7 @@ def bind_dataset(
         bound["anchor"] = times(table, columns.anchor)
     if columns.target:
         bound["target"] = keys(table, columns.target)
-    bound["split"] = _splits(table, columns.split)
+    bound["split"] = splits(table, columns.split)
     for label_id, column in sorted(columns.labels.items()):
         if column and labels[label_id].task != "measure":
             bound[f"label:{label_id}"] = outcomes(table, column, labels[label_id])
@@ -141,17 +141,17 @@ def _check_bindings(
         )
 
 
-def _splits(table: Table, column: str | None) -> pl.Series:
+def splits(table: Table, column: str | None) -> pl.Series:
     if column is None:
         return pl.repeat("test", table.height, eager=True)
     cells = texts(table, column).fill_null("")
     spellings = {value: _SPLIT_SPELLINGS.get(fold(value)) for value in cells.unique()}
-    splits = cells.replace_strict(spellings, return_dtype=pl.String)
-    if (row := first(splits.is_null())) is not None:
+    values = cells.replace_strict(spellings, return_dtype=pl.String)
+    if (row := first(values.is_null())) is not None:
         raise InvalidArgument(
             "unknown_split", f"{table.cell(row, column)} is not train, validation or test."
         )
-    return splits
+    return values
 
 
 def _feature(table: Table, column: str) -> pl.Series:

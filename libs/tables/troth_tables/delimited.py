@@ -5,7 +5,7 @@ import io
 import tempfile
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 
 import duckdb
@@ -57,7 +57,7 @@ def _sniff(text: bytes, name: str, delimiter: str | None, limits: Limits) -> tup
     """The delimiter, the last character of a line end, and the width of the widest early line."""
     if delimiter not in (None, ",", ";", "\t", "|"):
         raise InvalidArgument("invalid_option", "`delimiter` is a comma, semicolon, tab or bar.")
-    lines = text[:_SAMPLE_BYTES].splitlines(keepends=True)[: 2 * HEADER_SEARCH]
+    lines = _whole_records(text)
     # The sniffer's time grows with the width, so that limit comes first.
     limits.check_shape(name, 0, min(max(map(line.count, b",;\t|")) for line in lines[:2]))
     with tempfile.TemporaryDirectory() as folder, _database().cursor() as cursor:
@@ -80,6 +80,14 @@ def _sniff(text: bytes, name: str, delimiter: str | None, limits: Limits) -> tup
                 "never closed, or save it as CSV, TSV, Parquet, JSON Lines or xlsx.",
             ) from error
     return found, "\r" if line_end == r"\r" else "\n", width
+
+
+def _whole_records(text: bytes) -> list[bytes]:
+    """The first lines, for the sniffer, which a record that is cut short would mislead."""
+    lines = text[:_SAMPLE_BYTES].splitlines(keepends=True)
+    lines = lines[: min(2 * HEADER_SEARCH, len(lines) - (len(text) > _SAMPLE_BYTES)) or 1]
+    quotes = accumulate(line.count(b'"') for line in lines)
+    return lines[: max((at for at, count in enumerate(quotes, 1) if count % 2 == 0), default=1)]
 
 
 def _records(text: bytes, name: str, delimiter: str, width: int) -> Iterator[list[str | None]]:

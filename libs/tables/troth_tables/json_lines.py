@@ -6,6 +6,7 @@ import re
 from itertools import accumulate
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from troth_contracts.errors import InvalidArgument, TooLarge
@@ -17,12 +18,13 @@ from troth_tables.table import Origin, Table
 JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[{\]])')
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_NOT_OPENERS = bytes(set(range(256)) - set(b"[{\n"))
 _STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
 
 
 def read_json(text: bytes, name: str, options: Options, limits: Limits) -> Table:
-    _check_depth(text, name, limits)
     if re.match(rb"\s*\[", text):
+        _check_depth(text, name, limits)
         origin, cells = Origin("row"), _frame(_parse(text, name, 1), name, len(text), limits)
     else:
         origin, cells = Origin("line"), _read_lines(text, name, limits)
@@ -32,8 +34,6 @@ def read_json(text: bytes, name: str, options: Options, limits: Limits) -> Table
 
 def _check_depth(text: bytes, name: str, limits: Limits) -> None:
     """Parsers recurse, so the depth is known before one runs."""
-    if b"[" not in text and text.count(b"{") == text.count(b"\n{") + 1:
-        return  # Each line opens one object and nothing else.
     brackets = _STRING.sub(b"", text).translate(None, _NOT_BRACKETS)
     if max(accumulate(map(_STEP.__getitem__, brackets)), default=0) > limits.json_depth:
         raise TooLarge(
@@ -47,21 +47,34 @@ def _read_lines(text: bytes, name: str, limits: Limits) -> pl.DataFrame:
     lines = text.count(b"\n") + (not text.endswith(b"\n"))
     if lines > limits.rows:
         limits.check_shape(name, text.count(b"}\n") + text.count(b"}\r\n"), 1)
+    if max(map(len, io.BytesIO(text.translate(None, _NOT_OPENERS)))) > limits.json_depth:
+        _check_depth(text, name, limits)
     try:
-        names = pl.scan_ndjson(text, infer_schema_length=None).collect_schema().names()
-        limits.check_shape(name, 0, len(names))
+        names = _field_names(text, name, limits)
         refuse_sparse(name, lines, len(names), len(text))
         cells = pl.read_ndjson(text, schema=dict.fromkeys(names, pl.String))
         if cells.height == lines or cells.height == text.rstrip().count(b"\n") + 1:
             return cells
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, msgspec.DecodeError):
         pass
     # Polars names no line, skips blank ones uncounted, and stops at the NaN that Python writes.
-    records = [
+    records: list[Any] = [
         _parse(line, name, number) if line.strip() else {}
         for number, line in enumerate(io.BytesIO(text), 1)
     ]
     return _frame(records, name, len(text), limits)
+
+
+def _field_names(text: bytes, name: str, limits: Limits) -> list[str]:
+    """Every line counts, since a field may first appear on the last."""
+    decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+    names: dict[str, msgspec.Raw] = {}
+    for line in io.BytesIO(text):
+        if not line.isspace():
+            names |= decode(line)
+            if len(names) > limits.columns:
+                limits.check_shape(name, 0, len(names))
+    return list(names)
 
 
 def _parse(text: bytes, name: str, line: int) -> Any:

@@ -54,6 +54,8 @@ def try_numbers(
         raise InvalidArgument("invalid_option", "`decimal` is a point or a comma.")
     if raw.dtype == pl.String and not (mark == "," and table.delimiter):
         values = raw.cast(pl.Float64, strict=False)
+        if values.null_count() > raw.null_count():
+            raw = raw.set(raw.is_in(["", " ", "NA"]).fill_null(False), None)
         if values.null_count() == raw.null_count() and not _points_may_group(table, raw):
             return values, None
     cells = present_texts(table, column)

@@ -264,6 +264,7 @@ def test_reading_a_csv_file_loads_no_other_heavy_library():
     script = (
         "import sys; from troth_tables import classes, numbers, reader, texts;"
         "table = reader.read_table(b'id,v\\na,1\\nb,\\nc,NA'); numbers.numbers(table, 'v');"
-        "texts.keys(table, 'id'); print({'numpy', 'pandas', 'pyarrow', 'pydantic'} & {*sys.modules})"
+        "texts.keys(table, 'id');"
+        "print({'numpy', 'pandas', 'pyarrow', 'pydantic'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -12,7 +12,7 @@ from troth_contracts.labels import Label
 from troth_contracts.local_runs import RunColumns
 from troth_contracts.protocol import MODEL
 from troth_judging.inputs import ONLY_RUN, Aligned
-from troth_tables.datasets import _splits
+from troth_tables.datasets import splits
 from troth_tables.duplicates import refuse_duplicates
 from troth_tables.table import Table
 from troth_tables.texts import keys
@@ -52,7 +52,7 @@ class Rows:
 def bind_rows(table: Table, columns: RunColumns, label: Label, schema: TableSchema) -> Rows:
     seen = 0
     if columns.split:
-        is_test = _splits(table, columns.split) == "test"
+        is_test = splits(table, columns.split) == "test"
         if not is_test.any():
             raise InvalidArgument(
                 "split_empty", f"{table.name} has no test row. Add some, or leave `split` out."
