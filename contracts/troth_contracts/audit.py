@@ -110,7 +110,7 @@ class Receipt(Contract):
     """From an earlier checkpoint that the receipt's reader holds."""
 
 
-class NewOriginRequest(Contract):
+class NewOriginRequest(Contract, defer_build=False):
     reason: Text
 
 

@@ -1,4 +1,4 @@
-"""A verdict as an in-toto statement. The test-result predicate has no "incomplete", hence our own."""
+"""A verdict as an in-toto statement. Its test-result predicate has no "incomplete", hence ours."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The result of verifying: numbered steps, and what is left that only the ledger's word supports."""
+"""The result of verifying: numbered steps, and what still rests on the ledger's word alone."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

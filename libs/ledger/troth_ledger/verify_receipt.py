@@ -107,7 +107,7 @@ def _not_proved(story: Story, whole: bool, witnessed: bool, recomputed: bool) ->
         ),
         "That these rows were never looked at under another dataset. The registry asserts it, "
         "from keyed hashes that it alone can read.": True,
-        "That nobody saw the outcomes outside Troth, or that the named model made the scores.": True,
+        "That nobody saw the outcomes outside Troth, or that this model made the scores.": True,
     }
     return [question for question, is_open in open_questions.items() if is_open]
 

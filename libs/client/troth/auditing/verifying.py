@@ -107,6 +107,6 @@ def _receipt(text: bytes, path: Path) -> "Receipt":
 def _unknown(path: Path) -> InvalidArgument:
     return InvalidArgument(
         "not_verifiable",
-        f"{path} is neither a ledger export in UTF-8 (`troth audit export`) nor a verdict's receipt "
-        "(`troth receipt`).",
+        f"{path} is neither a ledger export in UTF-8 (`troth audit export`) nor a verdict's "
+        "receipt (`troth receipt`).",
     )
