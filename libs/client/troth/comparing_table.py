@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
+import numpy as np
 import polars as pl
 from pydantic import Field
 
@@ -183,8 +184,11 @@ def bind(table: Table, columns: Columns, label: Label) -> tuple[Aligned, str]:
 
     wide = {f"{i}:{one.name}": one for i, found in enumerate(answers.values()) for one in found}
     frame = pl.DataFrame({one.name: one for one in rows} | wide)
+    keyed = [name for name in ("entity", "anchor") if name in frame]
+    sliced = [name for name in frame.columns if name.startswith("slice:")]
+    frame = frame.with_columns(digest=_digests(frame.drop(*keyed, *sliced)))
     # Slices come last, so that asking for one changes no other number.
-    frame = frame.sort(sorted(frame.columns, key=lambda name: name.startswith("slice:")))
+    frame = frame.sort(*keyed, "digest", *sliced).drop("digest")
     aligned = Aligned(
         frame.drop(wide) if rows else frame.select(pl.nth(0).alias("unit")),
         {
@@ -193,6 +197,19 @@ def bind(table: Table, columns: Columns, label: Label) -> tuple[Aligned, str]:
         },
     )
     return aligned, table_fingerprint(frame)
+
+
+def _digests(numbers: pl.DataFrame) -> pl.Series:
+    """64 bits for each row, which sort far faster than its tied columns would.
+
+    Polars has a row hash, but it may change between versions, and the intervals with it.
+    """
+    mixed = np.zeros(numbers.height, np.uint64)
+    for column in numbers:
+        mixed ^= (column.cast(pl.Float64).fill_null(np.inf).to_numpy() + 0.0).view(np.uint64)
+        mixed ^= mixed >> np.uint64(32)
+        mixed *= np.uint64(0x9E3779B97F4A7C15)
+    return pl.Series(mixed)
 
 
 def _answers(table: Table, columns: Columns, label: Label, column: str) -> list[pl.Series]:

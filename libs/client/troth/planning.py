@@ -1,6 +1,7 @@
 """`troth.plan`: how many units a protocol needs, from a pilot or from stated assumptions."""
 
 import math
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -18,6 +19,8 @@ from troth_stats.power import auc_standard_error, discordance_standard_error
 Chance = Annotated[float, Field(gt=0, lt=1)]
 _DEFAULT = {name: field.default for name, field in ProtocolTerms.model_fields.items()}
 _NOMINAL_UNITS = 10_000
+_AUC_GUARD = 0.4
+"""About how far the guards move a bound on auc, times the units in the rarer class."""
 
 
 class Aim(Contract):
@@ -110,6 +113,9 @@ def _from_pilot(report: Report, aim: Aim) -> list[Need]:
             )
         support = supports[found.label]
         rarest = min(filter(None, support.class_targets or [support.targets])) / support.targets
+        if found.metric == "auc":
+            # The guards of a large pilot are too slight to measure, but a smaller test feels them.
+            spread = replace(spread, guard=max(spread.guard, _AUC_GUARD / (spread.units * rarest)))
         effect = (found.improvement or 0.0) if aim.effect is None else aim.effect
         margin = criterion.margin if aim.margin is None else aim.margin
         need = _need(found.metric, spread, effect, margin, rarest, aim)
@@ -151,7 +157,7 @@ def _from_assumptions(aim: Aim) -> Need:
         _require(0 < auc + effect < 1, "`reference_auc` plus the effect must be below 1")
         rarest = min(share, 1 - share)
         error = auc_standard_error(auc + effect, auc, correlation, units, share)
-        spread = Spread(units, error, 0.6 / (units * rarest))
+        spread = Spread(units, error, _AUC_GUARD / (units * rarest))
     _require(
         aim.metric in (None, *metrics), f"they describe {metrics[0]}; use a pilot for {aim.metric}"
     )

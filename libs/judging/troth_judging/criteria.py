@@ -37,13 +37,13 @@ def metrics_of(terms: ProtocolTerms, label: Label) -> list[str]:
 
 
 def criteria(terms: ProtocolTerms, labels: Labels) -> list[Question]:
-    slices = [part.name for part in terms.method.slices or ()] or [None]
+    slices: list[str | None] = [part.name for part in terms.method.slices or ()]
     return [
         Question(label, metric, arm, MODEL, part)
         for label in terms.labels
         for metric in metrics_of(terms, labels[label])
         for arm in terms.references
-        for part in slices
+        for part in slices or [None]
     ]
 
 

@@ -47,7 +47,7 @@ class Aligned:
         column = self.rows.get_column(f"censored:{label_id}", default=None)
         if column is None:
             return np.zeros(self.rows.height, dtype=bool)
-        return column.fill_null(False).to_numpy()
+        return np.asarray(column.fill_null(False))
 
     def slice_column(self, name: str) -> pl.Series:
         """Like any column name, a slice's matches whatever its case, unless two are then alike."""

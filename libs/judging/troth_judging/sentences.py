@@ -132,12 +132,12 @@ def criterion_sentence(report: Report, criterion: Criterion) -> str:
     if c.reason:
         return f"{opening} was not evaluated ({c.reason}). {why_not_evaluated(c)}"
     if c.rule:
-        which, must = ("best", "beat") if c.rule == "beat" else ("worst", "hold")
+        which, must = ("best", "beat") if c.rule == "beat" else ("worst", "be no worse than")
         ours = "flags nothing" if c.model is None else f"scores {number(c.model)}"
-        by = f" by more than {number(c.margin)}" if c.margin else ""
+        by = f", by more than {number(c.margin)}" if c.margin else ""
         found = (
-            f"the worst run of {model} {ours}, and must {must} {number(c.reference)}, the {which} "
-            f"run of {arm}{by}"
+            f"the worst run of {model} {ours}, and must {must} the {which} run of {arm}, "
+            f"{number(c.reference)}{by}"
         )
         if c.rule == "beat" and c.ci and c.shortfall != "runs_rule":
             found += f"; over all runs, the {level(report)} interval is {interval(c.ci)}"
@@ -147,7 +147,9 @@ def criterion_sentence(report: Report, criterion: Criterion) -> str:
             f"{number(c.improvement, signed=True)} ({level(report)} interval {interval(c.ci)}), "
             f"which must be clearly above {number(c.margin)}"
         )
-    fallback = f" {c.unanswered:,} unanswered targets took {arm}'s answer." if c.unanswered else ""
+    fallback = (
+        f" Unanswered targets that took {arm}'s answer: {c.unanswered:,}." if c.unanswered else ""
+    )
     verb = "passes" if c.result == "pass" else "fails"
     return f"{opening} {verb}: {found}.{fallback} {shortfall_sentence(c)}".strip()
 

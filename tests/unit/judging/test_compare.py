@@ -153,3 +153,21 @@ def test_a_bound_that_barely_clears_the_margin_is_drawn_clear_of_it():
         result = troth.compare(TRUTH, GOOD, {"old": WEAK}, margins=lower + nudge)
         assert drawn in report_text(result.report, ascii_only=True)
         assert bool(result) == (nudge < 0)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        pd.DataFrame({"stay": 1 - GOOD, "churn": GOOD}),
+        pl.DataFrame({"stay": 1 - GOOD, "churn": GOOD}),
+        pd.DataFrame(np.column_stack([GOOD, 1 - GOOD])),
+        {"churn": GOOD},
+        pd.DataFrame({"score": GOOD}),
+        GOOD.reshape(-1, 1),
+    ],
+)
+def test_scores_in_any_usual_shape_mean_the_same(model):
+    found = troth.compare(
+        FRAME.select("left"), model, pd.DataFrame({"old": WEAK}), positive="churn"
+    )
+    assert found.criteria == troth.compare(TRUTH, GOOD, {"old": WEAK}, positive=1.0).criteria

@@ -68,7 +68,7 @@ def _plot(criterion: Criterion, axis: Axis, marks: str) -> str:
     """A bound that clears the margin is drawn clear of it, however close it is."""
     if criterion.reason or criterion.improvement is None:
         return ""
-    bar, dot, line, blank = marks
+    bar, dot, line, blank = list(marks)
     margin = 1 + round(axis.share(criterion.margin) * (_PLOT_WIDTH - 3))
 
     def cell(value: float) -> int:
@@ -114,7 +114,7 @@ def _diagnostics(report: Report) -> str:
 def _slices(report: Report) -> str:
     rows = [
         (
-            f"{part.column} = {'(blank)' if part.value is None else part.value}",
+            f"{part.column} = {'(blank)' if part.value is None else ' '.join(part.value.split())}",
             f"{row.units:,}",
             sentences.subject(report, row),
             name_of(report, row.arm),
