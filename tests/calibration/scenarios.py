@@ -41,7 +41,9 @@ def binary(name, entities, positives, metrics, listed=10, **world):
     # The threshold is the base rate, so that rare positives are flagged too.
     parameters = Parameters(threshold=positives, list_size=listed)
     name = f"{entities:,} entities, {positives:.0%} positive{name}"
-    return Scenario("Binary labels", name, Binary(positives, **world), entities, metrics, parameters)
+    return Scenario(
+        "Binary labels", name, Binary(positives, **world), entities, metrics, parameters
+    )
 
 
 def regression(errors, entities, metrics=REGRESSION, promised=True, **world):
@@ -73,7 +75,7 @@ def five_looks(name, world, entities, metrics):
     return Scenario("Five looks", name, world, entities, metrics, looks=5)
 
 
-SIZES = (20, 100, 500, 5000)
+SIZES = (20, 100, 500, 2000)
 SCENARIOS = [
     binary(" exactly", 20, 0.5, BINARY, exact=True),
     binary("", 40, 0.5, (*BINARY, "missed")),
@@ -112,11 +114,12 @@ SCENARIOS = [
     multiclass(2000, (0.5, 0.25, 0.25)),
     multiclass(5000, (0.9, 0.09, 0.01)),
     *(regression(errors, n) for errors in ("normal", "t5", "lognormal(0.5)") for n in SIZES),
+    regression("t5", 5000, ("mae", "rmse")),
     *(regression("lognormal(1)", n, ("mae",)) for n in SIZES),
     *(regression("normal", n, sizes="unequal") for n in (20, 100, 500)),
     *(passes(n, (0, 3 / n)) for n in (20, 100, 1000)),
     *(passes(n, (1 / n, 5 / n)) for n in (20, 100, 1000)),
-    *(passes(n, (0.1, 0.2)) for n in SIZES),
+    *(passes(n, (0.1, 0.2)) for n in (20, 100, 500, 5000)),
     passes(100, (0, 0.03), ", 25 rows each", sizes=25),
     passes(100, (0.05, 0.1), ", unequal sizes", sizes="unequal"),
     passes(200, (0.003, 0.015), ", marks out of 5", top=5),

@@ -13,7 +13,11 @@ MOST_POWER_LOST = 0.05
 POWER_GAP = 2.8
 """Power is measured with the margin so many true standard errors below the true improvement.
 An exact normal interval would then pass 80% of the time."""
-MARGINS = {"zero": ("model", "twin"), "positive": ("model", "weaker"), "negative": ("weaker", "model")}
+MARGINS = {
+    "zero": ("model", "twin"),
+    "positive": ("model", "weaker"),
+    "negative": ("weaker", "model"),
+}
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,9 @@ class Multiclass:
         truth = rng.choice(classes, entities, p=self.shares)[entity]
         shared, scores = noise(rng, entity, (classes,)), {}
         for name, gap in qualities(1.8, 1.2):
-            latent = gap * np.eye(classes)[truth] + (shared + noise(rng, entity, (classes,))) / 2**0.5
+            latent = (
+                gap * np.eye(classes)[truth] + (shared + noise(rng, entity, (classes,))) / 2**0.5
+            )
             scores[name] = softmax(gap * latent + np.log(self.shares), axis=1)
         return Sample("multiclass", truth, entity, classes), scores
 

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from troth_stats.intervals.bootstrap import bootstrap_law
 from troth_stats.metrics.losses import is_zero_or_one
-from troth_stats.metrics.trace import Trace, bounded
+from troth_stats.metrics.trace import Trace, counted
 from troth_stats.resampling import Resampling
 from troth_stats.results import Estimate, Limits
 from troth_stats.terms import Array, Interval, Method
@@ -68,7 +68,7 @@ def resample_steps(
     bases = below()
     supports = [Support(count, count) for count in bases[:, 0].tolist()]
     with np.errstate(invalid="ignore"):
-        traces = {name: list(map(bounded, top() / bases, supports)) for name, top in above.items()}
+        traces = {name: list(map(counted, top() / bases, supports)) for name, top in above.items()}
     return Ratios(traces, Method(resamples=resamples))
 
 
@@ -92,9 +92,8 @@ def resample_ratios(
             return moved
 
         is_share = is_zero_or_one(top) and bool(np.all(top <= base))
-        return Trace(
-            values, support, bounded(values, support).room if is_share else None, deviations
-        )
+        trace = counted(values, support) if is_share else Trace(values, support)
+        return replace(trace, deviations=deviations)
 
     bases, tops = columns(denominators), {name: columns(to) for name, to in numerators.items()}
     resampling.run()

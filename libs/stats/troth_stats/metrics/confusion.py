@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from troth_stats.metrics.trace import Finish, Setting, Trace, bounded
+from troth_stats.metrics.trace import Finish, Setting, Trace, counted
 from troth_stats.terms import Array
 
 
@@ -25,13 +25,13 @@ def prepare_binary(setting: Setting, scores: Array, metrics: Sequence[str]) -> F
         cleared, false_alarms, missed, caught = table = counts()
         positives = setting.by_class[1]
         definitions = {
-            "accuracy": lambda: bounded((caught + cleared) / table.sum(axis=0), units.everyone),
-            "precision": lambda: bounded(caught / (caught + false_alarms), units.support(flagged)),
-            "recall": lambda: bounded(caught / (caught + missed), positives),
-            "f1": lambda: bounded(
+            "accuracy": lambda: counted((caught + cleared) / table.sum(axis=0), units.everyone),
+            "precision": lambda: counted(caught / (caught + false_alarms), units.support(flagged)),
+            "recall": lambda: counted(caught / (caught + missed), positives),
+            "f1": lambda: counted(
                 2 * caught / (2 * caught + false_alarms + missed), units.support(flagged | positive)
             ),
-            "missed": lambda: bounded(missed, positives, float(caught[0] + missed[0])),
+            "missed": lambda: counted(missed, positives, float(caught[0] + missed[0])),
         }
         return {name: definitions[name]() for name in metrics}
 
@@ -57,8 +57,8 @@ def prepare_multiclass(setting: Setting, values: Array, metrics: Sequence[str]) 
         macro_f1 = (2 * found / np.maximum(mentions, 1)).sum(axis=0) / mentioned
         down, up = (float(room / mentioned[0]) for room in (macro_f1[0], 1 - macro_f1[0]))
         traces = {
-            "accuracy": bounded(accuracy, units.everyone),
-            "macro_f1": Trace(macro_f1, setting.rarest, (down, up)),
+            "accuracy": counted(accuracy, units.everyone),
+            "macro_f1": Trace(macro_f1, setting.rarest, (down, up), all_or_nothing=True),
         }
         return {name: traces[name] for name in metrics}
 

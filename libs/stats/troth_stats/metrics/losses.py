@@ -11,6 +11,8 @@ from troth_stats.terms import Array
 
 _SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
 """As in scikit-learn, so that a confident mistake costs 36.04 and not infinity."""
+_WITHOUT_A_ROOT = 1.6
+"""The root in `rmse` takes away part of the skew of squared errors. `r2` keeps all of it."""
 
 
 def measured(setting: Setting, values: Array) -> Array:
@@ -25,9 +27,10 @@ def is_zero_or_one(values: Array) -> bool:
 def prepare_measure(setting: Setting, values: Array, _: Sequence[str]) -> Finish:
     clip = setting.parameters.clip
     values = measured(setting, values)
-    limits = (0.0, 1.0) if is_zero_or_one(values) else None if clip is None else (-clip, clip)
+    zero_or_one = is_zero_or_one(values)
+    limits = (0.0, 1.0) if zero_or_one else None if clip is None else (-clip, clip)
     mean = _average(setting, values, limits)
-    return lambda: {"mean": mean()}
+    return lambda: {"mean": replace(mean(), all_or_nothing=zero_or_one)}
 
 
 def prepare_probabilities(setting: Setting, values: Array, metrics: Sequence[str]) -> Finish:
@@ -84,6 +87,7 @@ def prepare_regression(setting: Setting, values: Array, metrics: Sequence[str]) 
             resampling.units.everyone,
             None,
             lambda: (shares[0] * spread - squares) / sst[0],
+            tail_weight=_WITHOUT_A_ROOT,
         )
 
     if "rmse" in metrics:

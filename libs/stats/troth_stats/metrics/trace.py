@@ -1,7 +1,7 @@
 """What a metric hands to an interval."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +22,10 @@ class Trace:
     """How far down and up the metric would go if all of those units were at their extremes."""
     deviations: Callable[[], Array] | None = None
     """For a metric without such extremes: how far each unit moves it."""
+    all_or_nothing: bool = False
+    """Whether a row that differs at all differs by the whole of its room, as 0 and 1 do."""
+    tail_weight: float = 1.0
+    """Scales the allowance for tails that the sample understates."""
 
     @property
     def value(self) -> float:
@@ -72,15 +76,21 @@ def bounded(values: Array, support: Support, highest: float = 1.0, lowest: float
     return Trace(values, support, (value - lowest, highest - value))
 
 
+def counted(values: Array, support: Support, highest: float = 1.0) -> Trace:
+    return replace(bounded(values, support, highest), all_or_nothing=True)
+
+
 def averaged(runs: Sequence[Trace]) -> Trace:
     """The mean of several runs' metrics. They share their units, so support does not add up."""
     if len(runs) == 1:
         return runs[0]
-    values = np.mean([run.values for run in runs], axis=0)
-    support = weakest([run.support for run in runs])
     rooms = [run.room for run in runs if run.room]
-    if len(rooms) == len(runs):
-        down, up = np.mean(rooms, axis=0).tolist()
-        return Trace(values, support, (down, up))
     parts = [run.deviations for run in runs if run.deviations]
-    return Trace(values, support, None, lambda: np.mean([part() for part in parts], axis=0))
+    return Trace(
+        np.mean([run.values for run in runs], axis=0),
+        weakest([run.support for run in runs]),
+        tuple(np.mean(rooms, axis=0).tolist()) if len(rooms) == len(runs) else None,
+        (lambda: np.mean([part() for part in parts], axis=0)) if parts else None,
+        all(run.all_or_nothing for run in runs),
+        runs[0].tail_weight,
+    )
