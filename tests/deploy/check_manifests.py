@@ -204,3 +204,7 @@ def test_compose_accepts_its_file_and_has_no_default_password(tmp_path):
         assert f"{secret['environment']}='{folder.read(name)}'" in folder.as_env_file()
     published = [port for each in project["services"].values() for port in each.get("ports", ())]
     assert {port["host_ip"] for port in published} == {LOOPBACK}
+
+
+def test_each_alert_fires_on_its_fault_alone():
+    assert "SUCCESS" in run("promtool", "test", "rules", ROOT / "tests/deploy/alerts_test.yaml")

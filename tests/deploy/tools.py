@@ -2,11 +2,13 @@
 
 import ipaddress
 import json
+import shutil
 import subprocess
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import pytest
 import yaml
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -14,7 +16,11 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.stack import Controlled
 from troth_runtime.embedded.process import Process
-from troth_runtime.embedded.programs import cache_folder, install_from_conda_forge
+from troth_runtime.embedded.programs import (
+    cache_folder,
+    install_from_conda_forge,
+    unpack_debian_package,
+)
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy/helm/troth"
@@ -27,11 +33,22 @@ PACKAGES = {
     "traefik": "traefik",
     "weed": "seaweedfs",
     "prometheus": "prometheus",
-    "promtool": "prometheus",
 }
 
 
+def promtool():
+    """conda-forge's Prometheus comes without it."""
+    prefix = cache_folder() / "tools" / "prometheus-debian"
+    if not shutil.which("promtool") and shutil.which("apt-get") and not prefix.exists():
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        unpack_debian_package("prometheus", prefix)
+    found = shutil.which("promtool") or shutil.which("promtool", path=prefix / "usr/bin")
+    return found or pytest.skip("promtool is neither on PATH nor in the system's packages")
+
+
 def tool(name):
+    if name == "promtool":
+        return promtool()
     prefix = cache_folder() / "tools" / PACKAGES[name]
     if not prefix.exists():
         prefix.parent.mkdir(parents=True, exist_ok=True)

@@ -4,19 +4,37 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel, Field, HttpUrl, SecretStr, ValidationError
+from pydantic import (
+    BaseModel,
+    Field,
+    FilePath,
+    HttpUrl,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
+from troth_contracts.base import Name
 from troth_contracts.errors import InvalidArgument
+from troth_contracts.topology import CONSUMERS
 
 Role = Literal["reader", "author", "steward", "admin"]
 
 
 class StaticToken(BaseModel):
-    subject: str = Field(min_length=1, max_length=200)
+    subject: Name
     role: Role
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+
+    @field_validator("subject")
+    @classmethod
+    def _not_a_service(cls, subject: str) -> str:
+        if subject.startswith("service:"):
+            raise ValueError("`service:` marks the services' own events. Choose another subject")
+        return subject
 
 
 class Webhook(BaseModel):
@@ -35,7 +53,7 @@ class Settings(BaseSettings):
     """postgresql://ROLE:PASSWORD@HOST:PORT/DATABASE, with libpq's `sslmode` and `sslrootcert`."""
     nats_url: SecretStr
     """nats://USER:PASSWORD@HOST:PORT, or several separated by commas."""
-    nats_ca_file: Path | None = None
+    nats_ca_file: FilePath | None = None
     stream_replicas: int = Field(default=1, ge=1, le=5)
     """Copies of the stream, on a NATS cluster."""
     subscribers: dict[
@@ -67,6 +85,36 @@ class Settings(BaseSettings):
     max_requests: int = Field(default=512, ge=1)
     max_upload_bytes: int = Field(default=5 * 10**9, ge=1)
 
+    @field_validator("database_url")
+    @classmethod
+    def _is_postgres(cls, url: SecretStr) -> SecretStr:
+        if not url.get_secret_value().startswith(("postgresql://", "postgres://")):
+            raise ValueError("write it as postgresql://ROLE:PASSWORD@HOST:PORT/DATABASE")
+        return url
+
+    @field_validator("nats_url")
+    @classmethod
+    def _is_nats(cls, urls: SecretStr) -> SecretStr:
+        each = [url.strip() for url in urls.get_secret_value().split(",")]
+        if not all(url.startswith(("nats://", "tls://")) for url in each):
+            raise ValueError("write it as nats://USER:PASSWORD@HOST:PORT, or with tls://")
+        return SecretStr(",".join(each))
+
+    @field_validator("blob_url")
+    @classmethod
+    def _is_durable(cls, url: str) -> str:
+        remote = urlsplit(url).scheme in ("s3", "gs", "az", "abfs", "abfss", "https")
+        if not (remote or url.startswith("file:///")):
+            raise ValueError("write it as file:///FOLDER, s3://BUCKET/PREFIX, gs://... or az://...")
+        return url
+
+    @field_validator("subscribers")
+    @classmethod
+    def _are_not_job_consumers(cls, subscribers: dict[str, str]) -> dict[str, str]:
+        if taken := subscribers.keys() & {consumer.name for consumer in CONSUMERS}:
+            raise ValueError(f"the services use {', '.join(sorted(taken))}. Choose another name")
+        return subscribers
+
 
 @contextmanager
 def naming_variables() -> Iterator[None]:
@@ -74,7 +122,10 @@ def naming_variables() -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        problems = [f"TROTH_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors()]
+        problems = [
+            f"TROTH_{'.'.join(map(str, e['loc'])).upper()}: {e['msg'].removeprefix('Value error, ')}"
+            for e in error.errors()
+        ]
         raise InvalidArgument("invalid_setting", f"{'; '.join(problems)}.") from None
     except SettingsError as error:
         raise InvalidArgument("invalid_setting", f"{error}. Give lists and maps as JSON.") from None

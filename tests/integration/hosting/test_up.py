@@ -39,6 +39,8 @@ def test_data_and_urls_survive_sigkill_and_no_process_does(tmp_path):
     folder = tmp_path / "a folder with spaces, 100% é"
     with running_stack(folder) as first:
         added = first.http().post("/v1/comparators", json={"name": "kept"}).json()
+        first.http().post("/v1/files?name=a.csv", content=b"a,b\n1,2\n").raise_for_status()
+        assert any(path.is_file() for path in (folder / "blobs/v1/sha256").iterdir())
         started = family(first.process.pid)
         os.kill(first.process.pid, signal.SIGKILL)
         # At once, while the old servers are still stopping.

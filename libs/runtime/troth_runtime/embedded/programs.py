@@ -98,7 +98,7 @@ def nats_program() -> Path:
             return found
         failure = install_from_conda_forge(["nats-server >=2.9"], conda)
         if failure and shutil.which("apt-get"):
-            failure = _unpack_debian_package("nats-server", debian)
+            failure = unpack_debian_package("nats-server", debian)
         if found := find():
             return found
     raise Unavailable(
@@ -136,7 +136,7 @@ def install_from_conda_forge(specs: list[str], prefix: Path) -> str | None:
     return None
 
 
-def _unpack_debian_package(name: str, prefix: Path) -> str | None:
+def unpack_debian_package(name: str, prefix: Path) -> str | None:
     """apt checks the archive's signature. Its lists go to a scratch folder, so any user may."""
     log.warning("Unpacking the system's %s package into %s", name, prefix)
     try:

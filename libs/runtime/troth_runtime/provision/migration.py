@@ -1,7 +1,6 @@
 """Bring a database to this release: roles, schemas, tables and grants, in one transaction."""
 
 import asyncio
-import logging
 import re
 import time
 from collections.abc import Sequence
@@ -29,13 +28,7 @@ from troth_runtime.service import Service, find_service
 
 def installed_services() -> list[Service]:
     """In starting order: the audit service first."""
-    services = []
-    for name in SERVICES:
-        try:
-            services.append(find_service(name))
-        except Exception as error:
-            logging.getLogger(__name__).warning("%s cannot be loaded: %s", name, str(error))
-    return services
+    return [find_service(name) for name in SERVICES]
 
 
 async def migrate(

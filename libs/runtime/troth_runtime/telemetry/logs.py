@@ -87,5 +87,6 @@ def log_as_json(service: str, level: str, *, error_text: bool = False) -> None:
     handler.setFormatter(JsonFormatter(service, error_text=error_text))
     handler.addFilter(lambda r: r.levelno >= logging.WARNING or r.name.startswith("troth"))
     logging.basicConfig(handlers=[handler], force=True)
+    logging.captureWarnings(True)
     for package in ("troth_runtime", f"troth_{service.replace('-', '_')}"):
         logging.getLogger(package).setLevel(level)
