@@ -1,4 +1,6 @@
-"""Bytes to text."""
+"""Bytes to text, with every kind of line end as a line feed."""
+
+import io
 
 import chardet
 
@@ -13,7 +15,8 @@ def to_utf8(data: bytes, name: str, encoding: str | None) -> bytes:
         found = chardet.detect(data, max_bytes=len(data), include_encodings=_UNICODE + _WINDOWS)
         encoding = found["encoding"]
     try:
-        return data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
+        text = io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8", newline=None).read()
+        return text.removeprefix("\ufeff").encode()
     except (UnicodeError, LookupError) as error:
         raise InvalidArgument(
             "unreadable_text",

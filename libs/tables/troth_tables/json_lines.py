@@ -28,8 +28,7 @@ def read_json(text: bytes, name: str, options: Options, limits: Limits) -> Table
         origin, cells = Origin("row"), _frame(_parse(text, name, 1), name, len(text), limits)
     else:
         origin, cells = Origin("line"), _read_lines(text, name, limits)
-    table = Table(name, cells.columns, cells, range(cells.height), origin, options)
-    return without_empty_rows(table)
+    return without_empty_rows(Table.of(name, cells, origin, options))
 
 
 def _check_depth(text: bytes, name: str, limits: Limits) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 from troth_contracts.errors import InvalidArgument
 from troth_tables.limits import Limits
 from troth_tables.options import Options, Reading
-from troth_tables.table import Table
-from troth_tables.typed_sources import read_memory, read_parquet
+from troth_tables.table import Origin, Table
+from troth_tables.typed_sources import read_parquet, to_polars
 from troth_tables.unpacking import ZIP, drain, unpack
 
 _OTHER_FORMATS = {
@@ -38,7 +38,8 @@ def read_table(source: Any, *, name: str | None = None, options: Options | None 
     elif isinstance(source, bytes):
         table = _read_bytes(source, name or "the file", options, limits)
     else:
-        table = read_memory(source, name or "the table", options)
+        name = name or "the table"
+        table = Table.of(name, to_polars(source, name), Origin(), options)
     limits.check_shape(table.name, table.height, len(table.headers))
     if not table.height:
         raise _empty(table.name)

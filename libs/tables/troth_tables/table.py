@@ -1,6 +1,6 @@
 """A user's table as it was read: untyped cells that remember where they came from."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -8,7 +8,7 @@ import polars as pl
 
 from troth_contracts.errors import InvalidArgument
 from troth_tables.names import BLANKS, Names, fold, listed, quoted
-from troth_tables.options import Options, Reading
+from troth_tables.options import Options
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,17 @@ class Table:
     cells: pl.DataFrame
     records: pl.Series | range
     """Each row's index in the file."""
-    origin: Origin = field(default_factory=Origin)
-    options: Options = field(default_factory=Reading)
+    origin: Origin
+    options: Options
     delimiter: str | None = None
     """Set for delimited text, the one format whose numbers are written by a locale's rules."""
+
+    @classmethod
+    def of(cls, name: str, frame: pl.DataFrame, origin: Origin, options: Options) -> Self:
+        """A table whose source names its columns, so that there is no header to look for."""
+        cells = frame.clone()
+        cells.columns = [str(position) for position in range(frame.width)]
+        return cls(name, frame.columns, cells, range(frame.height), origin, options)
 
     @property
     def columns(self) -> list[str]:
@@ -59,7 +66,8 @@ class Table:
         return self.headers[self._position(column)]
 
     def raw(self, column: str) -> pl.Series:
-        return self.cells.to_series(self._position(column)).alias(column)
+        is_pattern = column == "*" or column.startswith("^")  # as Polars would take it
+        return self.cells.to_series(self._position(column)).alias("_" * is_pattern + column)
 
     def filter(self, mask: pl.Series) -> Self:
         records = self.records

@@ -41,7 +41,7 @@ def times(table: Table, column: str, *, required: bool = True) -> pl.Series:
         raise InvalidArgument(
             "blank_value", f"{table.where(row, column)} is empty. Give every row a time."
         )
-    return values.alias(column)
+    return values.alias(raw.name)
 
 
 def _from_text(table: Table, column: str) -> pl.Series:

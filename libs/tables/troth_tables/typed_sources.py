@@ -8,7 +8,7 @@ import polars as pl
 from troth_contracts.errors import InvalidArgument
 from troth_tables.limits import Limits
 from troth_tables.options import Options
-from troth_tables.table import Table
+from troth_tables.table import Origin, Table
 from troth_tables.unpacking import refusing_damage
 
 
@@ -21,12 +21,12 @@ def read_parquet(data: bytes, name: str, options: Options, limits: Limits) -> Ta
         groups = map(footer.row_group, range(footer.num_row_groups))
         limits.check_bytes(name, sum(group.total_byte_size for group in groups))
         cells = pl.read_parquet(data)
-    return Table(name, cells.columns, cells, range(cells.height), options=options)
+    return Table.of(name, cells, Origin(), options)
 
 
-def read_memory(source: Any, name: str, options: Options) -> Table:
+def to_polars(source: Any, name: str) -> pl.DataFrame:
     try:
-        cells = to_polars(source)
+        return _convert(source)
     except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
         cause = str(error).partition("\n")[0][:200]
         raise InvalidArgument(
@@ -34,10 +34,9 @@ def read_memory(source: Any, name: str, options: Options) -> Table:
             f"{name} is not a table ({cause}). Give a path, or a pandas, Polars or Arrow table "
             "whose columns have distinct names and one length.",
         ) from error
-    return Table(name, cells.columns, cells, range(cells.height), options=options)
 
 
-def to_polars(source: Any) -> pl.DataFrame:
+def _convert(source: Any) -> pl.DataFrame:
     if isinstance(source, pl.DataFrame):
         return source
     if isinstance(source, pl.LazyFrame):
@@ -51,7 +50,7 @@ def to_polars(source: Any) -> pl.DataFrame:
         return pl.DataFrame([_column(str(name), values) for name, values in source.items()])
     if isinstance(source, list) and all(isinstance(row, Mapping) for row in source):
         names = dict.fromkeys(name for row in source for name in row)
-        return to_polars({name: [row.get(name) for row in source] for name in names})
+        return _convert({name: [row.get(name) for row in source] for name in names})
     if hasattr(source, "__arrow_c_stream__"):
         return pl.DataFrame(source)
     raise TypeError(f"it is a {type(source).__name__}")

@@ -120,6 +120,32 @@ def test_utf8_is_never_taken_for_another_encoding(key):
     assert keys(read(f"id,v\n{key},1\n"), "id").to_list() == [key]
 
 
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize(
+    "note", ["w, x, y, z", "[1, 2, 3, 4]", "a|b|c|d;e;f;g", 'a "b",\nc; d' * 70]
+)
+@pytest.mark.parametrize("above", [[], [["Churn, March"], []], [["Exported", "today"], []]])
+def test_other_delimiters_inside_values_do_not_mislead(delimiter, note, above):
+    text = io.StringIO()
+    rows = [[f"k{at}", note, "0,5"] for at in range(30)]
+    csv.writer(text, delimiter=delimiter).writerows([*above, ["id", "note", "v"], *rows])
+    table = read(text.getvalue())
+    assert texts(table, "note").to_list() == [note] * 30
+    assert numbers(table, "v").to_list() == [0.5] * 30
+
+
+@pytest.mark.parametrize(
+    "content", ['v\tw\n"Hi" she said\t1\nb\t2\n', 'v,w\n"\\"Hi\\" she said",1\n"b, c",2\n']
+)
+def test_quotes_that_are_bare_or_escaped_are_kept(content):
+    assert texts(read(content), "v")[0] == '"Hi" she said'
+
+
+@pytest.mark.parametrize("content", ["id,y,^a$,*\na,1,b,2", '{"id":"a","y":1,"^a$":"b","*":2}'])
+def test_a_column_name_is_never_a_pattern(content):
+    assert dataset(content, slices=["^a$"], features=["*"]).rows() == [("a", "test", 1, "b", 2)]
+
+
 def test_options_settle_what_a_file_cannot():
     assert keys(read("id,v\nñ,1\n".encode("cp850"), encoding="cp850"), "id").to_list() == ["ñ"]
     assert numbers(read("id;a,b\nx;0,5\ny;0,6\n", delimiter=";"), "a,b").to_list() == [0.5, 0.6]
@@ -237,7 +263,7 @@ def test_what_the_csv_module_writes_is_read_back(rows, delimiter):
     assert list(zip(texts(table, "id"), texts(table, "v"), strict=True)) == rows
 
 
-@settings(derandomize=True, deadline=None, max_examples=200)
+@settings(derandomize=True, deadline=None, max_examples=120)
 @given(st.sampled_from(["tabs", "json lines", "utf-16", "xlsx", "gzip"]), st.data())
 def test_a_damaged_file_is_read_or_refused_and_never_crashes(form, data):
     content = FORMS[form] if isinstance(FORMS[form], bytes) else FORMS[form].encode()

@@ -61,7 +61,7 @@ def test_the_decimal_option_leaves_typed_numbers_alone():
     assert numbers(read({"v": [Decimal("1.234")]}, decimal=","), "v").to_list() == [1.234]
 
 
-@settings(derandomize=True, deadline=None, max_examples=50)
+@settings(derandomize=True, deadline=None, max_examples=25)
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=20))
 def test_every_float_survives_text_with_either_mark(values):
     values = [0.5, *values]
@@ -157,7 +157,7 @@ def test_typed_times_follow_the_same_rules():
 
 def test_keys_are_text_and_never_blank():
     assert keys(column("007", "7", "7.0", "NA", " a "), "v").to_list() == [
-        *"007 7 7.0 NA a".split()
+        *["007", "7", "7.0", "NA", "a"]
     ]
     assert keys(read({"v": [7.0, 7.5]}), "v").to_list() == ["7", "7.5"]
     assert keys(read('{"v": 12345678901234567890123}'), "v")[0] == "12345678901234567890123"

@@ -53,8 +53,7 @@ def _send(path: Path, name: str) -> Steps[FileRecord]:
 
 
 def _write_parquet(table: object, path: Path) -> None:
-    from troth_tables.options import Reading
-    from troth_tables.typed_sources import read_memory
+    from troth_tables.typed_sources import to_polars
 
-    cells = read_memory(table, "The table", Reading()).cells
+    cells = to_polars(table, "The table")
     cells.write_parquet(path, compression="lz4", statistics=False)
