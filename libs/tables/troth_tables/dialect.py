@@ -40,4 +40,4 @@ def _whole_records(text: bytes) -> str:
     lines = lines[: min(_SAMPLE_LINES, len(lines) - (len(text) > _SAMPLE_BYTES)) or 1]
     quotes = accumulate(line.count(b'"') for line in lines)
     whole = max((at for at, count in enumerate(quotes, 1) if count % 2 == 0), default=1)
-    return b"".join(lines[:whole]).decode(errors="ignore")
+    return b"".join(lines[:whole]).decode(errors="ignore").replace("\0", "")

@@ -15,7 +15,7 @@ from troth_tables.limits import Limits, refuse_sparse
 from troth_tables.options import Options
 from troth_tables.table import Origin, Table
 
-JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[{\]])')
+JSON_START = re.compile(rb'(?:\s*+(?:#|//).*+)*+\s*+(\{\s*["}]|\[\s*[{\]])')
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _NOT_OPENERS = bytes(set(range(256)) - set(b"[{\n"))

@@ -21,6 +21,7 @@ _OTHER_FORMATS = {
     "a SQLite database": rb"SQLite format 3",
     "a tar archive": rb"(?s).{257}ustar[ \x00]{1,2}[0\x00]",
     "an HTML or XML page": rb"(?i)\s*<(!doctype|html|\?xml)",
+    "Markdown (remove its ``` lines)": rb"\s*```",
     "a Git LFS pointer (run `git lfs pull`)": rb"version \S+git-lfs",
 }
 

@@ -66,8 +66,16 @@ class Table:
         return self.headers[self._position(column)]
 
     def raw(self, column: str) -> pl.Series:
+        cells = self.cells.to_series(self._position(column))
+        if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_unit != "ns":
+            farthest = 10**15 * {"ms": 1, "us": 1000}[cells.dtype.time_unit]
+            if (row := first(~cells.to_physical().is_between(-farthest, farthest))) is not None:
+                raise InvalidArgument(  # Polars panics if asked to show such a time.
+                    "not_a_time",
+                    f"{self.where(row, column)} is over 30,000 years away. Check its unit.",
+                )
         is_pattern = column == "*" or column.startswith("^")  # as Polars would take it
-        return self.cells.to_series(self._position(column)).alias("_" * is_pattern + column)
+        return cells.alias("_" * is_pattern + column)
 
     def filter(self, mask: pl.Series) -> Self:
         records = self.records

@@ -151,6 +151,8 @@ def test_typed_times_follow_the_same_rules():
     assert times(read({"v": tokyo}), "v").to_list() == [utc("2026-03-01")]
     with refused("timezone_required"):
         times(read({"v": [date(2026, 3, 1)]}), "v")
+    with refused("not_a_time", "unit"):
+        times(read({"v": pl.Series([2**62]).cast(pl.Datetime("us", "UTC"))}), "v")
     with refused("invalid_option"):
         times(read({"v": [date(2026, 3, 1)]}, timezone="Mars/Olympus"), "v")
 
