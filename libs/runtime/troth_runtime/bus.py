@@ -2,8 +2,10 @@
 
 import logging
 import ssl
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import lru_cache
 from typing import Any
 
 import nats
@@ -14,10 +16,18 @@ from troth_runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 
+_QUIET_SECONDS = 10
+
 
 async def _log_error(error: Exception) -> None:
     # As text, so that it is logged: it tells of the connection, and never quotes a payload.
-    log.warning("NATS: %s", str(error) or type(error).__name__)
+    _log_once(str(error) or type(error).__name__, int(time.monotonic() / _QUIET_SECONDS))
+
+
+@lru_cache(maxsize=16)
+def _log_once(text: str, period: int) -> None:
+    """While a server is away, every connection meets the same error several times a second."""
+    log.warning("NATS: %s", text)
 
 
 def connection_options(settings: Settings, service: str) -> dict[str, Any]:

@@ -122,10 +122,9 @@ def naming_variables() -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        problems = [
-            f"TROTH_{'.'.join(map(str, e['loc'])).upper()}: {e['msg'].removeprefix('Value error, ')}"
-            for e in error.errors()
-        ]
-        raise InvalidArgument("invalid_setting", f"{'; '.join(problems)}.") from None
+        problems = "; ".join(
+            f"TROTH_{'.'.join(map(str, e['loc'])).upper()}: {e['msg']}" for e in error.errors()
+        )
+        raise InvalidArgument("invalid_setting", f"{problems}.") from None
     except SettingsError as error:
         raise InvalidArgument("invalid_setting", f"{error}. Give lists and maps as JSON.") from None

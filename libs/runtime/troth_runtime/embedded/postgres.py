@@ -6,11 +6,13 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from troth_contracts.errors import Unavailable
 from troth_runtime.embedded.process import LOOPBACK, Process
-from troth_runtime.embedded.programs import postgres_folder, run_as_server_user, server_user
+from troth_runtime.embedded.programs import postgres_folder, server_user
+from troth_runtime.provision.private_files import write_private
 
 SUPERUSER = "postgres"
 
@@ -44,10 +46,10 @@ def postgres_server(
         "unix_socket_directories": "",
         "max_connections": 300,
     }
+    options = [f"--{name}={value}" for name, value in settings.items()]
     server = Process(
         "PostgreSQL",
-        [programs / "postgres", "-D", seen_as / "data"]
-        + [f"--{name}={value}" for name, value in settings.items()],
+        [programs / "postgres", "-D", seen_as / "data", *options],
         log,
         is_ready,
         stop_signal=signal.SIGINT,  # The "fast" shutdown: it does not wait for clients to leave.
@@ -57,7 +59,7 @@ def postgres_server(
     )
     try:
         if not data.exists():
-            _initialise(programs, home, seen_as, handle, password)
+            _initialise(server, programs, home, seen_as, password)
         # The caller holds the folder's lock, so this file is stale, and after a reboot the pid in
         # it may be another program's.
         (data / "postmaster.pid").unlink(missing_ok=True)
@@ -74,26 +76,25 @@ def _hand_over(home: Path) -> None:
             os.chown(path, server_user(), server_user(), follow_symlinks=False)
 
 
-def _initialise(programs: Path, home: Path, seen_as: Path, handle: int, password: str) -> None:
+def _initialise(server: Process, programs: Path, home: Path, seen_as: Path, password: str) -> None:
     """`data` appears only once it is whole, so an interrupted first start is simply repeated."""
     shutil.rmtree(home / "partial", ignore_errors=True)
-    password_file = home / "password"
-    password_file.write_text(password)
-    os.chown(password_file, server_user(), -1)
-    result = run_as_server_user(
-        [
-            programs / "initdb",
-            f"--pgdata={seen_as / 'partial'}",
-            f"--username={SUPERUSER}",
-            f"--pwfile={seen_as / 'password'}",
-            "--auth=scram-sha-256",
-            "--encoding=UTF8",
-            "--locale=C",
-            "--data-checksums",
-        ],
-        descriptors=(handle,),
-    )
-    password_file.unlink()
-    if result.returncode:
-        raise Unavailable("server_did_not_start", f"initdb failed: {result.stderr.strip()}")
+    write_private(home / "password", password)
+    os.chown(home / "password", server_user(), -1)
+    command: list[str | Path] = [
+        programs / "initdb",
+        f"--pgdata={seen_as / 'partial'}",
+        f"--username={SUPERUSER}",
+        f"--pwfile={seen_as / 'password'}",
+        "--auth=scram-sha-256",
+        "--encoding=UTF8",
+        "--locale=C",
+        "--data-checksums",
+        "--no-instructions",
+    ]
+    initdb = replace(server, command=command)
+    status = initdb.run_to_end()
+    (home / "password").unlink()
+    if status != 0:
+        raise Unavailable("server_did_not_start", f"initdb failed. {initdb.last_words()}")
     (home / "partial").rename(home / "data")

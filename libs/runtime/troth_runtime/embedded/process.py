@@ -33,7 +33,7 @@ class Process:
     name: str
     command: Sequence[str | Path]
     log: Path
-    is_ready: Callable[[], bool]
+    is_ready: Callable[[], bool] = lambda: True
     stop_signal: signal.Signals = signal.SIGTERM
     environment: Mapping[str, str] | None = None
     user: int = field(default_factory=os.geteuid)
@@ -77,6 +77,15 @@ class Process:
     def start(self) -> None:
         self.launch()
         self.wait_ready()
+
+    def run_to_end(self) -> int | None:
+        self.launch()
+        try:
+            while self.running:
+                time.sleep(0.01)
+        finally:
+            status = self.stop()
+        return status
 
     def stop(self, timeout: float = 30) -> int | None:
         """Ask it to stop, insist after `timeout`, and return its exit status."""

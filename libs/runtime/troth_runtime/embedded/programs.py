@@ -8,7 +8,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,24 +24,6 @@ _NOBODY = 65534
 def server_user() -> int:
     """PostgreSQL refuses to run as root."""
     return os.geteuid() or _NOBODY
-
-
-def run_as_server_user(
-    command: Iterable[str | Path], descriptors: tuple[int, ...] = ()
-) -> subprocess.CompletedProcess[str]:
-    user = _NOBODY if os.geteuid() == 0 else None
-    return subprocess.run(
-        list(command),
-        capture_output=True,
-        text=True,
-        errors="replace",
-        cwd="/",
-        env={"LC_ALL": "C"},
-        pass_fds=descriptors,
-        user=user,
-        group=user,
-        extra_groups=[] if user else None,
-    )
 
 
 def cache_folder() -> Path:
@@ -60,7 +42,7 @@ def postgres_folder(major: int | None = None) -> Path:
         packaged = sorted(Path("/usr/lib/postgresql").glob("*/bin/postgres"), reverse=True)
         cached = sorted(cache_folder().glob("postgresql*/bin/postgres"), reverse=True)
         for program in [*_on_path("postgres"), *packaged, *cached]:
-            found = _version(program)[0]
+            found = _version(program, server_user())[0]
             fits = found == major if major else found >= OLDEST_POSTGRES
             if fits and program.with_name("initdb").exists():
                 return program.parent
@@ -89,7 +71,7 @@ def nats_program() -> Path:
     def find() -> Path | None:
         places = [Path("/usr/sbin"), conda / "bin", debian / "usr/sbin"]
         programs = [*_on_path("nats-server"), *(place / "nats-server" for place in places)]
-        return next((p for p in programs if _version(p, as_self=True) >= OLDEST_NATS), None)
+        return next((p for p in programs if _version(p, os.geteuid()) >= OLDEST_NATS), None)
 
     if found := find():
         return found
@@ -184,15 +166,12 @@ def _on_path(name: str) -> list[Path]:
     return [Path(found).resolve()] if (found := shutil.which(name)) else []
 
 
-def _version(program: Path, *, as_self: bool = False) -> tuple[int, int]:
-    """(0, 0) for a program that is missing, or that the user who would run it cannot run."""
-    command = [str(program), "--version"]
+def _version(program: Path, user: int) -> tuple[int, int]:
+    """(0, 0) for a program that is missing, or that `user` cannot run."""
+    other = None if user == os.geteuid() else user
     try:
-        if as_self:
-            output = subprocess.run(command, capture_output=True, text=True).stdout
-        else:
-            output = run_as_server_user(command).stdout
+        ran = subprocess.run([program, "--version"], capture_output=True, user=other, group=other)
     except OSError:
         return 0, 0
-    match = re.search(r"(\d+)\.(\d+)", output)
+    match = re.search(rb"(\d+)\.(\d+)", ran.stdout)
     return (int(match[1]), int(match[2])) if match else (0, 0)

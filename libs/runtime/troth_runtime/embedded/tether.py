@@ -41,6 +41,7 @@ def main(user: int, stop_signal: int, command: list[str]) -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     if user != os.geteuid():
+        os.chdir("/")
         os.setgroups([])
         os.setgid(user)
         os.setuid(user)
