@@ -35,7 +35,7 @@ def kept_cells(folder, trials, scenario):
 def folder_for_this_code():
     sources = sorted(Path(troth_stats.__file__).parent.rglob("*.py"))
     code = b"".join(p.read_bytes() for p in (*sources, HERE / "worlds.py", HERE / "simulate.py"))
-    folder = ROOT / ".cache" / "calibration" / hashlib.sha256(code).hexdigest()[:16]
+    folder = ROOT / ".calibration_cache" / hashlib.sha256(code).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

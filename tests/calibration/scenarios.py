@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tests.calibration.worlds import Binary, Multiclass, Passes, Regression, Series
+from troth_contracts.metrics import METRICS
 from troth_stats.terms import Method, Parameters
 
 
@@ -20,11 +21,18 @@ class Scenario:
     """Whether the bound on false passes applies."""
     looks: int = 1
 
-    @property
-    def large(self):
-        """Whether the bound on lost power applies: 500 units up, counting the rarest class."""
+    def is_large(self, metric):
+        """Whether the bound on lost power applies: from 500 units up, under default settings.
+
+        Those are the units of the rarest class, and for a list the units in it too. Scorers that
+        differ on under 1% of the units are left out: no valid test is as bold as the plain one.
+        """
+        entry = METRICS[metric]
         share = getattr(self.world, "positives", min(getattr(self.world, "shares", [1])))
-        return self.entities * share >= 500 and self.method == Method() and self.looks == 1
+        units = self.entities * min(share, (entry.top_percent or 100) / 100)
+        units = min(units, self.parameters.list_size) if entry.is_list else units
+        differ = max(getattr(self.world, "slips", [1])) >= 0.01
+        return units >= 500 and differ and self.method == Method() and self.looks == 1
 
 
 ORDER = ("auc", "average_precision")
@@ -83,7 +91,7 @@ SCENARIOS = [
     binary("", 200, 0.3, (*BINARY, "missed", "precision@list")),
     binary(" exactly", 1000, 0.01, BINARY, exact=True),
     binary("", 1000, 0.1, (*BINARY, "recall@list"), listed=50),
-    binary("", 1000, 0.5, (*BINARY, "missed", "precision@list"), listed=300),
+    binary("", 1000, 0.5, (*BINARY, "missed", "precision@list"), listed=500),
     binary("", 5000, 0.01, FEWER),
     binary("", 5000, 0.1, (*FEWER, "capture@5pct", "brier")),
     binary(", five distinct scores", 60, 0.3, FEWER, tied=True),
@@ -112,7 +120,7 @@ SCENARIOS = [
     multiclass(300, (0.4, 0.3, 0.15, 0.1, 0.05)),
     multiclass(100, (0.5, 0.3, 0.2), "unequal"),
     multiclass(2000, (0.5, 0.25, 0.25)),
-    multiclass(5000, (0.9, 0.09, 0.01)),
+    multiclass(1500, (0.9, 0.09, 0.01)),
     *(regression(errors, n) for errors in ("normal", "t5", "lognormal(0.5)") for n in SIZES),
     regression("t5", 5000, ("mae", "rmse")),
     *(regression("lognormal(1)", n, ("mae",)) for n in SIZES),

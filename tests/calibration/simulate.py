@@ -37,7 +37,7 @@ class Cell:
             yield f"{self.false_passes:.2%} false passes"
         lost = self.plain_power - self.power
         plain_is_valid = self.plain_false_passes <= MOST_FALSE_PASSES
-        if scenario.large and plain_is_valid and lost > MOST_POWER_LOST:
+        if scenario.is_large(self.metric) and plain_is_valid and lost > MOST_POWER_LOST:
             yield f"{100 * lost:.1f} points of power lost"
 
 

@@ -26,7 +26,7 @@ def _summary(results, trials):
     lost = [
         cell.plain_power - cell.power
         for scenario, cell in promised
-        if scenario.large and cell.plain_false_passes <= MOST_FALSE_PASSES
+        if scenario.is_large(cell.metric) and cell.plain_false_passes <= MOST_FALSE_PASSES
     ]
     invalid = sum(cell.plain_false_passes > MOST_FALSE_PASSES for _, cell in promised)
     faults = [

@@ -63,4 +63,9 @@ def _moments(drawn: Array) -> tuple[float, float]:
 def _known_room(trace: Trace, minus: Trace | None) -> Sides | None:
     if minus is None or trace.room is None:
         return trace.room
-    return minus.room and (trace.room[0] + minus.room[1], trace.room[1] + minus.room[0])
+    if minus.room is None:
+        return None
+    # An unseen unit is one where a scorer is at its extreme and the other is as usual. With
+    # values of 0 or 1 there is no usual: the other may just as well be at its own extreme.
+    join = sum if trace.all_or_nothing and minus.all_or_nothing else max
+    return join((trace.room[0], minus.room[1])), join((trace.room[1], minus.room[0]))
