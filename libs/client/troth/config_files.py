@@ -60,7 +60,7 @@ def _read(path: Path, max_bytes: int) -> tuple[Any, dict[str, Any]]:
         raise TooLarge(
             "config_too_large", f"{path} is over {max_bytes:,} bytes. Is it the right file?"
         )
-    text = to_utf8(content, str(path), None).decode()
+    text = to_utf8(content or b" ", str(path), None).decode()
     try:
         written = _from_json(text) if path.suffix.lower() == ".json" else _from_yaml(text)
         # Aliases may repeat values, but not into more than a file of the largest size could hold.
@@ -109,7 +109,7 @@ class _Loader(yaml.CBaseLoader):
         return str(node.value) if node.style else _Unquoted(node.value)
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-        own = _mapping(self.construct_pairs(node, deep=True))  # type: ignore[no-untyped-call]
+        own = _mapping(self.construct_pairs(node, deep=True))
         merged = own.pop("<<", {})
         if not isinstance(merged, dict):
             raise ValueError("`<<` takes one mapping")

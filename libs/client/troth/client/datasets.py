@@ -114,7 +114,9 @@ class DatasetCalls:
         return (yield from get(DatasetRecord, f"/v1/datasets/{dataset_id}"))
 
     @call
-    def datasets(self, *, limit: int | None = None, **filters: str) -> Steps[list[DatasetRecord]]:
+    def datasets(
+        self, /, *, limit: int | None = None, **filters: str
+    ) -> Steps[list[DatasetRecord]]:
         return listed(DatasetRecord, "/v1/datasets", limit, **filters)
 
     @call
@@ -137,7 +139,7 @@ class DatasetCalls:
     def export_rows(
         self, dataset: Ref, split: Split, path: str | PathLike[str], *, outcomes: bool = False
     ) -> Steps[Path]:
-        """As `rows`, streamed to a file: Parquet if its name ends in .parquet, and otherwise CSV."""
+        """As `rows`, streamed to a file: Parquet if its name says so, and otherwise CSV."""
         path = Path(path)
         form = "parquet" if path.suffix.lower() in (".parquet", ".pq") else "csv"
         route = f"/v1/datasets/{(yield from resolve('datasets', dataset))}/rows"

@@ -6,7 +6,7 @@ from typing import Any
 from troth.client.calls import Request, Steps, call
 from troth.client.declaration import Declaration, Source, name_of, read_declaration
 from troth.client.names import Ref, id_of, matches, only, resolve
-from troth.client.steps import get, listed, parse, post
+from troth.client.steps import document, get, listed, parse, post
 from troth.given import as_model
 from troth_contracts.declarations import (
     ComparatorRecord,
@@ -45,6 +45,7 @@ class ProtocolCalls:
     @call
     def add_label(
         self,
+        /,
         name: str,
         task: Task = "binary",
         classes: Sequence[str | int] | None = None,
@@ -80,16 +81,18 @@ class ProtocolCalls:
         return (yield from get(ComparatorRecord, f"/v1/comparators/{comparator_id}"))
 
     @call
-    def protocols(self, *, limit: int | None = None, **filters: str) -> Steps[list[ProtocolRecord]]:
+    def protocols(
+        self, /, *, limit: int | None = None, **filters: str
+    ) -> Steps[list[ProtocolRecord]]:
         return listed(ProtocolRecord, "/v1/protocols", limit, **filters)
 
     @call
-    def labels(self, *, limit: int | None = None, **filters: str) -> Steps[list[LabelRecord]]:
+    def labels(self, /, *, limit: int | None = None, **filters: str) -> Steps[list[LabelRecord]]:
         return listed(LabelRecord, "/v1/labels", limit, **filters)
 
     @call
     def comparators(
-        self, *, limit: int | None = None, **filters: str
+        self, /, *, limit: int | None = None, **filters: str
     ) -> Steps[list[ComparatorRecord]]:
         return listed(ComparatorRecord, "/v1/comparators", limit, **filters)
 
@@ -123,5 +126,5 @@ def _declare_parts(declaration: Declaration) -> Steps[dict[tuple[str, str], str]
 
     for kind, part in new:
         answer = yield Request("POST", f"/v1/{kind}", json=part.document())
-        ids[kind, name_of(part)] = answer.json()[f"{kind[:-1]}_id"]
+        ids[kind, name_of(part)] = document(answer)[f"{kind[:-1]}_id"]
     return ids

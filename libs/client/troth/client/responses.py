@@ -32,10 +32,14 @@ def refusal(response: httpx.Response) -> TrothError:
             "A proxy in front of Troth refused a body of this size. Raise its limit, "
             "or send the table compressed or as Parquet.",
         )
+    return unexpected(response)
+
+
+def unexpected(response: httpx.Response) -> Unavailable:
     return Unavailable(
         "unexpected_answer",
         f"{_server(response.request)} answered {response.status_code} {response.reason_phrase}, "
-        "without one of Troth's problem documents. Check the URL and the server's log.",
+        "and not with one of Troth's documents. Check the URL and the server's log.",
     )
 
 

@@ -69,7 +69,7 @@ class ScorerCalls:
         return (yield from get(ModelRecord, f"/v1/models/{model_id}"))
 
     @call
-    def models(self, *, limit: int | None = None, **filters: str) -> Steps[list[ModelRecord]]:
+    def models(self, /, *, limit: int | None = None, **filters: str) -> Steps[list[ModelRecord]]:
         return listed(ModelRecord, "/v1/models", limit, **filters)
 
     @call
@@ -140,7 +140,7 @@ class ScorerCalls:
         return get(ScoresRecord, f"/v1/scores/{segment(scores_id)}")
 
     @call
-    def scores(self, *, limit: int | None = None, **filters: str) -> Steps[list[ScoresRecord]]:
+    def scores(self, /, *, limit: int | None = None, **filters: str) -> Steps[list[ScoresRecord]]:
         return listed(ScoresRecord, "/v1/scores", limit, **filters)
 
 

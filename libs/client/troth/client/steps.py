@@ -8,6 +8,7 @@ import httpx
 from pydantic import BaseModel
 
 from troth.client.calls import Request, Steps
+from troth.client.responses import unexpected
 from troth_contracts.errors import Unavailable
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -23,7 +24,14 @@ def segment(text: str) -> str:
 
 def parse(model: type[Model], response: httpx.Response) -> Model:
     # A newer server may answer with more fields than this client knows.
-    return model.model_validate_json(response.content, extra="ignore")
+    return model.model_validate(document(response), extra="ignore")
+
+
+def document(response: httpx.Response) -> Any:
+    try:
+        return response.json()
+    except ValueError:
+        raise unexpected(response) from None
 
 
 def get(model: type[Model], path: str, /, **params: Any) -> Steps[Model]:
@@ -42,7 +50,7 @@ def pages(path: str, /, limit: int | None = None, **filters: Any) -> Steps[list[
     cursor = None
     while limit is None or len(items) < limit:
         size = _PAGE if limit is None else min(_PAGE, limit - len(items))
-        page = (yield Request("GET", path, {**filters, "limit": size, "cursor": cursor})).json()
+        page = document((yield Request("GET", path, {**filters, "limit": size, "cursor": cursor})))
         items += page["items"]
         if (cursor := page.get("next_cursor")) is None:
             break
