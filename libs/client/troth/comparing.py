@@ -65,7 +65,8 @@ def compare(
 
     Every array has one value for each row: a list, or a NumPy, pandas, Polars or Arrow array.
     Class probabilities are a matrix whose columns follow `classes` (by default the sorted values
-    of `truth`, as in scikit-learn), or a frame or mapping with a column for each class. With `truth=None`, each
+    of `truth`, as in scikit-learn), or a frame or mapping with a column for each class.
+    With `truth=None`, each
     scorer's own values are compared, and `objective` says which way is better.
 
     `settings` are the fields of `troth.comparing_table.Settings`, such as `positive`, `margins`,

@@ -31,7 +31,7 @@ def declared(**given):
 
 
 def keys(count):
-    return [f"e{index:06}" for index in range(count)]
+    return [f"e{index:08}" for index in range(count)]
 
 
 def targets(truth, label="y", entity=None, **columns):
