@@ -13,7 +13,12 @@ import numpy as np
 
 from troth_stats.kernel.compiling import LANES
 from troth_stats.kernel.sums import add_up, count_cells
-from troth_stats.kernel.weights import fill_moving_blocks, fill_multinomial, poisson_thresholds
+from troth_stats.kernel.weights import (
+    TILE,
+    fill_moving_blocks,
+    fill_multinomial,
+    poisson_thresholds,
+)
 from troth_stats.terms import Array
 from troth_stats.threads import spread, thread_count
 from troth_stats.units import Units
@@ -115,10 +120,9 @@ class Resampling:
             fill_moving_blocks(weights, self._seed, first, min(units.block_length, units.count))
             return
         thresholds = [poisson_thresholds(stop - start) for start, stop in pairwise(units.strata)]
-        strata, scratch = np.array(units.strata), np.empty(2 * LANES, np.uint64)
-        fill_multinomial(
-            weights, self._seed, first, strata, np.array(thresholds, np.int16), scratch
-        )
+        plan = np.array(units.strata), np.array(thresholds, np.int16)
+        scratch = np.empty(2 * LANES, np.uint64), np.empty(TILE * LANES, np.int16)
+        fill_multinomial(weights, self._seed, first, *plan, *scratch)
 
 
 def _aligned(shape: tuple[int, int, int], dtype: type[np.generic]) -> Array:

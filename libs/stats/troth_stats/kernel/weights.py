@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from troth_stats.kernel.compiling import LANES, compiled
-from troth_stats.kernel.vectors import convert, load, reinterpret, splat, store
+from troth_stats.kernel.vectors import any_set, convert, load, reinterpret, splat, store
 from troth_stats.terms import Array
 
 _LARGEST_COUNT = 8
 _PART = 16
 """Lanes served by one step of four 64-bit generators."""
-_UNITS_PER_SUBTOTAL = 4096
-"""So many counts of at most _LARGEST_COUNT fit in 16 bits."""
+TILE = 64
+"""Units whose counts are made in 16 bits and then narrowed. Apart, both loops compile well."""
 
 
 @lru_cache(maxsize=256)
@@ -48,7 +48,13 @@ def _below(limit: int, key: Any, counter: int) -> int:
 
 @compiled
 def fill_multinomial(
-    weights: Array, seed: Any, first_block: int, strata: Array, thresholds: Array, scratch: Array
+    weights: Array,
+    seed: Any,
+    first_block: int,
+    strata: Array,
+    thresholds: Array,
+    scratch: Array,
+    tile: Array,
 ) -> None:
     """Draw as many units from each stratum as it has. `strata` are bounds on the units.
 
@@ -69,20 +75,22 @@ def fill_multinomial(
             t4, t5, t6, t7 = (thresholds[stratum, 4], thresholds[stratum, 5],
                               thresholds[stratum, 6], thresholds[stratum, 7])  # fmt: skip
             drawn = splat(0, np.uint64, LANES)
-            for begin in range(start, stop, _UNITS_PER_SUBTOTAL):
-                first = (block * units + begin) * LANES
-                last = first + min(_UNITS_PER_SUBTOTAL, stop - begin) * LANES
-                for offset in range(first, last, _PART):
+            for begin in range(start, stop, TILE):
+                size = min(TILE, stop - begin) * LANES
+                for offset in range(0, size, _PART):
                     bits = a + b + step  # SFC64
                     a, b, c = b ^ (b >> 11), c + (c << 3), ((c << 24) ^ (c >> 40)) + bits
                     step += 1
                     u = reinterpret(bits, np.int16)
-                    count = (u > t0) + (u > t1) + (u > t2) + (u > t3)
-                    count += (u > t4) + (u > t5) + (u > t6) + (u > t7)
-                    store(weights, offset, convert(count, np.uint8))
-                subtotal = splat(0, np.uint16, LANES)
-                for offset in range(first, last, LANES):
-                    subtotal += convert(load(weights, offset, LANES), np.uint16)
+                    count = (u > t0) + (u > t1) + (u > t2) + (u > t3) + (u > t4)
+                    if any_set(u > t5):
+                        count += (u > t5) + (u > t6) + (u > t7)
+                    store(tile, offset, count)
+                subtotal, first = splat(0, np.int16, LANES), (block * units + begin) * LANES
+                for offset in range(0, size, LANES):
+                    counts = load(tile, offset, LANES)
+                    store(weights, first + offset, convert(counts, np.uint8))
+                    subtotal += counts
                 drawn += convert(subtotal, np.uint64)
             store(scratch, 0, drawn)
             for lane in range(LANES):
