@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 
 .DEFAULT_GOAL := help
-.PHONY: help install demo test lint format contracts lock bench calibrate
+.PHONY: help install demo test lint format contracts lock bench calibrate chaos check-deploy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' Makefile
@@ -45,3 +45,9 @@ bench: $(READY) ## Measure speed and memory against peers (ARGS names benchmarks
 
 calibrate: $(READY) ## Simulate false passes and power for every default interval
 	$(BIN)/python -m tests.calibration $(ARGS)
+
+chaos: $(READY) ## Inject seeded faults into five services of two replicas each, and audit the result
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+check-deploy: $(READY) ## Check the chart and the compose file against real servers on loopback
+	$(BIN)/python -m tests.deploy $(ARGS)
