@@ -15,8 +15,8 @@ class Scenario:
     world: Callable
     entities: int
     metrics: tuple[str, ...]
-    parameters: Parameters = Parameters(list_size=10)
-    method: Method = Method()
+    parameters: Parameters = Parameters(list_size=10)  # noqa: RUF009 (frozen)
+    method: Method = Method()  # noqa: RUF009
     promised: bool = True
     """Whether the bound on false passes applies."""
     looks: int = 1

@@ -64,7 +64,7 @@ class Resampling:
 
         After `run`, the answer gives an array of (cell, resample).
         """
-        units, cells = np.require(units, np.uint32, "CW"), np.require(cells, np.uint32, "CW")
+        units, cells = units.astype(np.uint32, copy=False), cells.astype(np.uint32)
         counts = _aligned((self._blocks, size, LANES), np.uint32)
         self.read(lambda: lambda weights, first: count_cells(weights, first, units, cells, counts))
         return lambda: counts.transpose(1, 0, 2).astype(np.float64, "C").reshape(size, self.width)

@@ -1,4 +1,4 @@
-"""The guarded interval. A bootstrap cannot draw what the sample missed, so the guards allow for it."""
+"""The guarded interval. A bootstrap cannot draw what the sample missed, so it allows for that."""
 
 import math
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _FEW_UNITS = 20
 
 @dataclass(frozen=True, eq=False)
 class Guarded:
-    """On each side, the wider of the percentile bound and a score bound with room for the unseen."""
+    """On each side, the wider of the percentile bound and a score bound with room to spare."""
 
     plain: Percentile
     standard_error: float

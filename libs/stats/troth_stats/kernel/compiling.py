@@ -20,7 +20,8 @@ _SOURCES = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).par
 def compiled(function: _Function) -> _Function:
     """The cache is NUMBA_CACHE_DIR, or beside the source, or in the user's cache folder."""
     function.__qualname__ += f"_{_SOURCES:08x}"
-    loop: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    loop: Any = numba.njit(**options)(function)
     with suppress(RuntimeError):  # None is writable, so each process compiles for itself.
         loop.enable_caching()
     return cast("_Function", loop)

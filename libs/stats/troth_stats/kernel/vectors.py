@@ -19,7 +19,7 @@ _primitive: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic(prefe
 class Vector(types.Type):
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
-        super().__init__(f"Vector({dtype}, {count})")  # type: ignore[no-untyped-call]
+        super().__init__(f"Vector({dtype}, {count})")
 
 
 @register_model(Vector)

@@ -111,7 +111,7 @@ def _list_supports(setting: Setting, scores: Array, cuts: Sequence[Cut]) -> dict
         if units.rows != units.count:
             listed = head >= np.partition(head, -count)[-count]
             head, head_units = head[listed], head_units[listed]
-            count = min(count, Support.of(np.bincount(head_units)).count)
+            count = min(count, int(np.count_nonzero(np.bincount(head_units))))
         supports[cut] = Support(min(count, setting.by_class[1].count), setting.rarest.effective)
     return supports
 

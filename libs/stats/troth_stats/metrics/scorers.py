@@ -84,7 +84,7 @@ def _require_shape(name: str, values: Array, shape: tuple[int, ...]) -> Array:
 
 def _numbers(name: str, values: Array, limit: float) -> Array:
     # One array type for the compiled code, which would be compiled again for a read-only one.
-    numbers: Array = np.require(values, np.float64, "CAW")
+    numbers: Array = np.require(values, np.float64, ["C", "A", "W"])
     if numbers.size and not (-limit < numbers.min() and numbers.max() < limit):
         row = np.argwhere(~(np.abs(numbers) < limit))[0]
         raise InvalidArgument(

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from troth_contracts.metrics import Task
 from troth_stats.resampling import Resampling
-from troth_stats.terms import Array, Parameters, Task
+from troth_stats.terms import Array, Parameters
 from troth_stats.units import Support
 
 
