@@ -28,6 +28,7 @@ async def copy(reader, writer):
 def routing(replicas):
     """Replicas take turns, one request each. One that is down or paused is passed over."""
     turns = {name: itertools.count() for name in ROUTE_PREFIXES}
+    forwarding = set()
 
     async def connect(name):
         mine = replicas.get(name, [])
@@ -40,6 +41,7 @@ def routing(replicas):
 
     async def forward(reader, writer):
         upstream = None
+        forwarding.add(asyncio.current_task())  # The loop holds a task only weakly.
         try:
             head = await reader.readuntil(b"\r\n\r\n")
             prefix = re.match(rb"\S+ /v1/([\w-]+)", head)
@@ -55,6 +57,7 @@ def routing(replicas):
         except (OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
             pass
         finally:
+            forwarding.discard(asyncio.current_task())
             writer.close()
             if upstream:
                 upstream[1].close()

@@ -12,7 +12,7 @@ from tests.bench.figure import Figure
 from tests.e2e.study import Study, customers
 from tests.stack import running_fleet, running_stack
 
-ROWS, RESAMPLES, QUEUE = 100_000, 5_000, 12
+ROWS, RESAMPLES, QUEUE = 100_000, 15_000, 12
 REPLICAS = {"audit": 1, "protocol-registry": 1, "evaluation": 2, "verdict": 1}
 SINGLE_THREADED = dict.fromkeys(("TROTH_THREADS", "POLARS_MAX_THREADS", "OMP_NUM_THREADS"), "1")
 SAMPLES = 600
