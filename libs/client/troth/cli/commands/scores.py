@@ -80,6 +80,8 @@ def add(
     comparators = pairs(comparator, "--comparator", bare=True)
     if not (models or comparators):
         raise typer.BadParameter("say whose scores they are", param_hint="--model or --comparator")
+    if both := models.keys() & comparators.keys():
+        raise typer.BadParameter(f"{min(both)!r} is the comparator's name", param_hint="--model")
     columns = [*models.values(), *comparators.values()]
     if (label or probability) and columns != [""]:
         raise typer.BadParameter(
