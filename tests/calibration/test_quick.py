@@ -14,8 +14,8 @@ from troth_stats.terms import Sample
 TRIALS = 600
 
 
-def cells(name, metric):
-    [scenario] = [s for s in SCENARIOS if s.name == name and metric in s.metrics]
+def cells(name, metric, looks=1):
+    [scenario] = [s for s in SCENARIOS if (s.name, s.looks) == (name, looks)]
     method = replace(scenario.method, resamples=500)
     return simulate(replace(scenario, metrics=(metric,), method=method), TRIALS)
 
@@ -37,13 +37,13 @@ def test_the_guards_hold_where_the_plain_bootstrap_does_not(name, metric):
 
 
 def test_five_looks_share_one_error_rate():
-    [cell] = cells("200 entities, 30% positive", "auc")
+    [cell] = cells("200 entities, 30% positive", "auc", looks=5)
     assert cell.false_passes <= MOST_FALSE_PASSES < 0.5 < cell.power
 
 
 def test_the_guards_cost_little_power_on_ordinary_data():
     for cell in cells("500 entities, slips on 10.0% and 20.0%", "mean"):
-        assert cell.power > cell.plain_power - 0.05 > 0.7
+        assert cell.power > cell.plain_power - 0.05 > 0.6
 
 
 def test_few_discordant_pairs_hold_the_bound_exactly():

@@ -74,11 +74,11 @@ def test_nothing_compiles_after_warming_whatever_the_arrays_look_like():
 def test_a_second_process_compiles_nothing():
     warm()
     script = (
-        "from numba.core import event; from troth_stats.warming import warm\n"
+        "import sys; from numba.core import event; from troth_stats.warming import warm\n"
         "with event.install_recorder('numba:compile') as seen: warm()\n"
-        "print(len(seen.buffer))"
+        "print(len(seen.buffer), 'scipy.linalg' in sys.modules)"
     )
-    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"0"
+    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"0 False"
 
 
 def test_the_light_modules_load_no_numeric_library():
