@@ -12,6 +12,7 @@ from tests.unit.gate.conftest import command, no_server
 from tests.unit.gate.suite import policy
 from tests.unit.local.runs import BINARY, customers, judged
 from troth import gate
+from troth.definitions.catalog import identity, resolve
 from troth_contracts.errors import TrothError
 
 __all__ = ["command", "no_server"]
@@ -105,3 +106,16 @@ def test_nothing_takes_effect_unrecorded_when_the_server_refuses(client, place, 
     assert not Path("base.json").exists()
     gate.bootstrap(run(1), **place, record=False)
     assert client.baselines(suite=place["suite"]) == []
+
+
+def test_a_registered_protocol_follows_its_definition(stack):
+    name = uuid.uuid4().hex
+    with stack.http("author") as author:
+        label = author.post("/v1/labels", json={"name": name, "task": "binary"}).json()
+        terms = {"name": name, "provenance": "fixture", "labels": [label["label_id"]]}
+        terms |= {"metrics": ["auc"], "arms": ["prevalence"], "definition": BINARY}
+        declared = author.post("/v1/protocols", json=terms).json()
+        refused = author.post("/v1/protocols", json=terms | {"margins": {"auc": -0.1}})
+    assert declared["definition"] == identity(resolve(BINARY)).document()
+    assert declared["terms"]["method"]["resamples"] == 1000
+    assert (refused.status_code, refused.json()["reason"]) == (422, "contradicts_definition")

@@ -81,14 +81,16 @@ def test_results_that_state_another_dataset_version_are_refused():
 def test_a_policy_with_no_metrics_is_never_green(command, text):
     bootstrap(right(80))
     Path("policy.yaml").write_text(text)
-    assert command(*COMPARE, *FLAGS)[0] == 3
+    code, refusal = command(*COMPARE, *FLAGS)
+    assert (code, refusal["code"]) == (3, "invalid_argument")
 
 
 @pytest.mark.parametrize("text", ["", "case,accuracy\n"])
 def test_empty_results_are_never_green(command, text):
     bootstrap(right(80))
     Path("run.csv").write_text(text)
-    assert command(*COMPARE, *FLAGS)[0] == 3
+    code, refusal = command(*COMPARE, *FLAGS)
+    assert (code, refusal["code"]) == (3, "invalid_argument")
 
 
 def test_exit_codes_and_the_json(command):

@@ -160,3 +160,12 @@ def test_receipts_are_comparable_only_under_one_identity():
     assert not comparable(under(), under(threshold=0.4))
     assert not comparable(under(), under(version="1.0.1"))
     assert not comparable(released(), released())
+
+
+def test_troth_verify_knows_these_receipts(command):
+    [ours] = create_keyring(Path("key")).verifiers
+    released(signing_key="key")
+    assert command("verify", RECEIPT, "--key", ours)[0] == 0
+    assert command("verify", RECEIPT, "--key", Signer.generate("other").verifier)[0] == 1
+    RECEIPT.write_text(RECEIPT.read_text().replace('"units": 300', '"units": 301'))
+    assert command("verify", RECEIPT)[0] == 1
