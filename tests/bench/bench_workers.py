@@ -15,7 +15,7 @@ from tests.stack import running_fleet, running_stack
 ROWS, RESAMPLES, QUEUE = 100_000, 15_000, 12
 REPLICAS = {"audit": 1, "protocol-registry": 1, "evaluation": 2, "verdict": 1}
 SINGLE_THREADED = dict.fromkeys(("TROTH_THREADS", "POLARS_MAX_THREADS", "OMP_NUM_THREADS"), "1")
-SAMPLES = 600
+SAMPLES, BACKLOG = 600, 6
 
 
 class Queue:
@@ -46,17 +46,26 @@ class Queue:
         self.finish(self.submit(jobs))
         return time.perf_counter() - start
 
-    def waiting(self):
-        return len(self.http.get("/v1/evaluations?status=running").json()["items"])
+    def running(self):
+        items = self.http.get("/v1/evaluations?status=running").json()["items"]
+        return [f"/v1/evaluations/{item['report_id']}" for item in items]
+
+    def top_up(self):
+        waiting = len(self.running())
+        assert waiting >= 2, "a worker ran out of jobs"
+        self.submit(BACKLOG - waiting)
 
 
-def p99(http, url):
+def p99(http, url, between=lambda: None):
+    """In milliseconds. `between` is called after every 25 requests."""
     times = []
-    for _ in range(SAMPLES):
+    for number in range(1, SAMPLES + 1):
         time.sleep(0.005)
         start = time.perf_counter()
         http.get(url).raise_for_status()
         times.append(time.perf_counter() - start)
+        if number % 25 == 0:
+            between()
     return 1000 * np.quantile(times, 0.99)
 
 
@@ -73,10 +82,9 @@ def workers(folder):
         (path,) = done = queue.submit(1)
         queue.finish(done)
         idle = p99(queue.http, first.url + path)
-        backlog = queue.submit(max(4, round(15 * QUEUE / two)))
-        busy = p99(queue.http, first.url + path)
-        assert queue.waiting() >= 2, "the workers ran out of jobs before the last request"
-        queue.finish(backlog)
+        queue.submit(BACKLOG)
+        busy = p99(queue.http, first.url + path, queue.top_up)
+        queue.finish(queue.running())
 
         second.stop()
         one = queue.seconds(QUEUE)

@@ -31,7 +31,7 @@ def test_every_setting_is_documented():
 
 
 def test_every_metric_and_alert_is_documented():
-    page = (ROOT / "docs/monitoring.md").read_text()
+    page = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("monitoring", "operations"))
     names = [metric.name for metric in REGISTRY.collect() if metric.name.startswith("troth_")]
     names += re.findall(r"alert: (\w+)", (FILES / "alerts.yaml").read_text())
     assert len(names) > 15
