@@ -24,7 +24,7 @@ HERE = Path(__file__).parent
 SCHEMAS = {
     "backtest-report": "backtests.BacktestReport",
     "gate-policy": "gate.GatePolicy",
-    "local-run": "definitions.LocalRunConfig",
+    "local-run": "local_runs.LocalRunConfig",
     "protocol": "protocol.ProtocolTerms",
     "protocol-definition": "definitions.ProtocolDefinition",
     "report": "report.Report",

@@ -1,17 +1,22 @@
 """Routers whose every route needs a token and takes only strict, bounded JSON."""
 
 import base64
+import warnings
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from troth_contracts.api import Problem
 from troth_contracts.errors import InvalidArgument, TooLarge, Unauthenticated
 from troth_runtime import strict_json
 from troth_runtime.problems import MEDIA_TYPE, STATUS
+
+# FastAPI silences this as it builds a route, but our models are built on first use.
+warnings.simplefilter("ignore", UnsupportedFieldAttributeWarning)
 
 PARQUET = "application/vnd.apache.parquet"
 

@@ -1,0 +1,82 @@
+"""Clients that write throughout, and a subscriber that listens throughout."""
+
+import asyncio
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+
+import troth
+from tests.e2e.study import Study, customers, unique
+
+START = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+def write(client, seed, acknowledged):
+    """One team's study: two models that compete for a holdout, and then a backtest."""
+
+    def kept(record):
+        acknowledged.append(record)
+        return record
+
+    study = Study(client, banding_policy={"alert_budget": 10}).declare()
+    rows = customers(120, seed).with_columns(
+        seen=START + pl.duration(days=pl.int_range(120) % 60), known=START + timedelta(days=90)
+    )
+    kept(study.protocol)
+    dataset = kept(study.add(rows, anchor="seen", outcome_at="known"))
+    file = kept(client.upload(rows))
+    kept(client.add_scores(file, study.comparator, column="current", dataset=dataset, as_of="seen"))
+    for column in ("good", "noise"):
+        model = kept(client.add_model(unique("model"), dataset))
+        kept(client.add_scores(file, model, column=column, as_of="seen"))
+        kept(client.evaluate(model, study.protocol, anyway=True, wait=False))
+    kept(client.backtest(model, study.protocol, anyway=True, wait=False))
+
+
+@contextmanager
+def writing(fleet, writers):
+    """Yields the list of acknowledged writes. A writer's error is raised on exit."""
+    acknowledged, stop, seeds = [], threading.Event(), itertools.count()
+
+    def keep_writing():
+        with troth.Client(fleet.url, fleet.token, patience=180) as client:
+            while not stop.is_set():
+                write(client, next(seeds), acknowledged)
+
+    with ThreadPoolExecutor(writers) as pool:
+        running = [pool.submit(keep_writing) for _ in range(writers)]
+        try:
+            yield acknowledged
+        finally:
+            stop.set()
+    for writer in running:
+        writer.result()
+
+
+@contextmanager
+def listening(fleet):
+    """Yields the list of verdict events heard."""
+    heard, stop = [], threading.Event()
+
+    async def listen():
+        async for event in troth.subscribe(url=fleet.nats_url):
+            heard.append(event)
+
+    async def until_stopped():
+        task = asyncio.create_task(listen())
+        await asyncio.to_thread(stop.wait)
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
+
+    with ThreadPoolExecutor(1) as pool:
+        listener = pool.submit(asyncio.run, until_stopped())
+        try:
+            yield heard
+        finally:
+            stop.set()
+    listener.result()

@@ -1,0 +1,103 @@
+"""What deployment tools and webhook receivers get from the verdict service."""
+
+import base64
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import httpx
+import pytest
+from standardwebhooks import Webhook
+
+import troth
+from tests.e2e.study import Study, customers, unique
+from tests.stack import eventually, running_stack
+
+SECRET = "whsec_" + base64.b64encode(bytes(range(32))).decode()
+
+
+def seal(study, rows, artifact, column="good"):
+    client, file = study.client, study.client.upload(rows)
+    model = client.add_model(unique("model"), study.dataset, artifact_digest=artifact)
+    client.add_scores(file, model, column=column)
+    client.add_scores(file, study.comparator, column="current", dataset=study.dataset)
+    return model
+
+
+def test_only_a_confirmatory_pass_of_that_artifact_advances(stack, client):
+    study, other, rows = Study(client).declare(), Study(client).declare(), customers()
+    study.add(rows)
+    reader = stack.http("reader")
+
+    def ask(artifact, protocol=study.protocol):
+        names = {"protocol_fingerprint": protocol.protocol_fingerprint, "artifact_digest": artifact}
+        argo = reader.get("/v1/rollouts/argo", params=names).raise_for_status().json()
+        call = {"name": "canary", "namespace": "prod", "phase": "Waiting", "metadata": names}
+        basic = httpx.BasicAuth("flagger", stack.tokens["reader"])
+        flagger = reader.post("/v1/rollouts/flagger", json=call, auth=basic)
+        assert flagger.status_code == (200 if argo["advance"] else 409)
+        return argo["decision"], argo["reason"]
+
+    first, second = seal(study, rows, "sha256:1"), seal(study, rows, "sha256:2")
+    assert ask("sha256:1") == ("wait", "no_verdict")
+    assert [study.evaluate(model).overall for model in (first, second)] == ["pass", "pass"]
+    assert ask("sha256:1") == ("advance", "confirmatory_pass")
+    assert ask("sha256:2") == ("reject", "not_confirmatory")
+    assert ask("sha256:1", other.protocol) == ("wait", "no_verdict")
+    few = customers(10)
+    study.add(few)
+    study.evaluate(seal(study, few, "sha256:3"))
+    assert ask("sha256:3") == ("reject", "verdict_incomplete")
+    client.withdraw(study.protocol, "The margin was wrong.")
+    assert ask("sha256:1") == ("reject", "protocol_withdrawn")
+    assert reader.post("/v1/rollouts/flagger").status_code == 422
+    assert reader.get("/v1/rollouts/argo?artifact_digest=sha256:1").status_code == 422
+
+
+class Receiver(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["content-length"]))
+        event = Webhook(SECRET).verify(body, dict(self.headers))
+        down = self.path in self.server.down
+        (self.server.refused if down else self.server.accepted[self.path]).append(event["subject"])
+        self.send_response(503 if down else 204)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def receiver():
+    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
+        server.down, server.refused, server.accepted = {"/late"}, [], {"/late": [], "/prompt": []}
+        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_receiver_that_was_down_catches_up_and_a_rebuild_sends_nothing(receiver, tmp_path, cli):
+    hooks = [
+        {"name": name, "url": f"http://127.0.0.1:{receiver.server_port}/{name}", "secret": SECRET}
+        for name in ("late", "prompt")
+    ]
+    with (
+        running_stack(tmp_path / "data", {"TROTH_WEBHOOKS": json.dumps(hooks)}) as stack,
+        troth.Client(stack.url, stack.token) as client,
+    ):
+        study, rows, reports = Study(client).declare(), customers(), []
+        study.add(rows)
+
+        def evaluate():
+            reports.append(client.evaluate(study.seal(rows), study.protocol, anyway=True).report_id)
+
+        evaluate()
+        evaluate()
+        eventually(lambda: receiver.accepted["/prompt"] == reports and receiver.refused)
+        assert (receiver.accepted["/late"], set(receiver.refused)) == ([], {reports[0]})
+        receiver.down.clear()
+        eventually(lambda: receiver.accepted["/late"] == reports)
+        cli("rebuild", "verdict", "--data", stack.folder)
+        evaluate()
+        eventually(lambda: all(reports[-1] in each for each in receiver.accepted.values()))
+        assert receiver.accepted == {"/late": reports, "/prompt": reports}
