@@ -10,7 +10,7 @@ import polars as pl
 
 from troth_contracts.errors import InvalidArgument
 from troth_tables.names import Names, fold, listed
-from troth_tables.table import Table, first
+from troth_tables.table import Table
 from troth_tables.texts import MISSING, texts
 
 if TYPE_CHECKING:
@@ -48,24 +48,27 @@ class ClassMatcher:
 
 def classes(table: Table, column: str, label: Label) -> pl.Series:
     """Indices into the label's classes (Int8 if binary, else Int16), null for an empty cell."""
-    cells = texts(table, column)
+    cells = table.raw(column)
+    if not (cells.dtype.is_integer() or cells.dtype in (pl.String, pl.Boolean, pl.Float64)):
+        cells = texts(table, column)
+    # Only the first row with each value is read.
+    is_first = cells.is_first_distinct()
+    firsts = table.filter(is_first)
     matcher = ClassMatcher(label)
-    indices: dict[str, int | None] = {}
-    for value in cells.drop_nulls().unique(maintain_order=True):
-        indices[value] = matcher.declared(value)
-        if indices[value] is None and fold(value) not in _NO_VALUE:
+    indices: list[int | None] = []
+    for row, value in enumerate(texts(firsts, column)):
+        index = None if value is None else matcher.declared(value)
+        if index is None and value is not None and fold(value) not in _NO_VALUE:
             if not matcher.rest_is_negative:
                 raise InvalidArgument(
                     "unknown_class",
-                    f"{table.cell(first(cells == value) or 0, column)} is not a class of "
-                    f"{label.name!r}, which has {listed(matcher.spellings)}. "
-                    "Correct the value, or declare a label that has it.",
+                    f"{firsts.cell(row, column)} is not a class of {label.name!r}, which has "
+                    f"{listed(matcher.spellings)}. Correct the value, or declare a label with it.",
                 )
-            indices[value] = 0
+            index = 0
+        indices.append(index)
     dtype = pl.Int8 if label.task == "binary" else pl.Int16
-    if not indices:
-        return cells.cast(dtype)
-    return cells.replace_strict(indices, default=None, return_dtype=dtype)
+    return cells.replace_strict(cells.filter(is_first), pl.Series(indices, dtype=dtype))
 
 
 def distinct_classes(table: Table, column: str) -> list[str]:

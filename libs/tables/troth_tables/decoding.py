@@ -11,7 +11,7 @@ _WINDOWS = ["cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "cp950"]
 
 
 def to_utf8(data: bytes, name: str, encoding: str | None) -> bytes:
-    if encoding is None:
+    if encoding is None and data:
         found = chardet.detect(data, max_bytes=len(data), include_encodings=_UNICODE + _WINDOWS)
         encoding = found["encoding"]
     try:

@@ -9,7 +9,7 @@ from clevercsv import Sniffer
 from troth_contracts.errors import InvalidArgument
 
 DELIMITERS = (",", ";", "\t", "|")
-_SAMPLE_BYTES, _SAMPLE_LINES = 1 << 14, 40
+_SAMPLE_BYTES, _SAMPLE_LINES = 1 << 14, 25
 _SNIFFING = threading.Lock()  # The sniffer sets and restores a limit of its whole module.
 
 

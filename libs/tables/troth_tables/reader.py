@@ -79,7 +79,7 @@ def _read_bytes(data: bytes, name: str, options: Options, limits: Limits) -> Tab
     from troth_tables.decoding import to_utf8
     from troth_tables.json_lines import JSON_START, read_json
 
-    data = data and to_utf8(data, name, options.encoding)
+    data = to_utf8(data, name, options.encoding)
     if not data or data.isspace():
         raise _empty(name)
     if JSON_START.match(data):

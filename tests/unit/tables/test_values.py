@@ -181,6 +181,15 @@ def test_classes_match_loosely_unless_that_makes_two_alike():
     assert distinct_classes(column("Yes", "no", "yes", "Yes", "NA", ""), "v") == ["Yes", "no"]
 
 
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.Boolean, pl.Float64, pl.Float32, pl.String])
+def test_typed_classes_are_read_as_their_text(dtype):
+    table = read({"v": pl.Series([1, None, 0, 1]).cast(dtype), "w": [None] * 4})
+    assert classes(table, "v", BINARY).equals(
+        pl.Series([1, None, 0, 1], dtype=pl.Int8), check_dtypes=True
+    )
+    assert classes(table, "w", BINARY).to_list() == [None] * 4
+
+
 def test_positive_values_leave_the_rest_negative_unless_those_are_listed_too():
     fields = {"name": "alert", "task": "binary", "positive_values": ("critical", "high")}
     table = column("High", "low", "none", "")
