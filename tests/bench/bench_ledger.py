@@ -57,7 +57,9 @@ def draft():
     )
 
 
-def append_rate(servers, *, appenders, batch, events):
+def append_rate(servers, *, appenders, batch, events, apart=False):
+    """Appenders share a client, as a service's requests do, unless they are kept `apart`."""
+
     async def appender(ledger, left):
         for _ in left:
             # Each append has a version checked, as a service's own have.
@@ -68,7 +70,8 @@ def append_rate(servers, *, appenders, batch, events):
         async with bus.connect(servers.settings(SERVICE), SERVICE) as nats:
             ledger, left = LedgerClient(nats, SERVICE, patience=60), iter(range(events // batch))
             first, start = await ledger.head(), time.perf_counter()
-            await asyncio.gather(*(appender(ledger, left) for _ in range(appenders)))
+            own = [LedgerClient(nats, SERVICE) if apart else ledger for _ in range(appenders)]
+            await asyncio.gather(*(appender(each, left) for each in own))
             last = await ledger.head()
             while (await nats.jsm().stream_info(STREAM)).state.last_seq < last:
                 await asyncio.sleep(0.002)
@@ -125,6 +128,8 @@ def against_the_peer(servers):
 
     alone = append_rate(servers, appenders=1, batch=1, events=1500)
     yield Figure("one appender", alone, "events/s", note=best([(1, 1)])[1])
+    apart = append_rate(servers, appenders=256, batch=1, events=15_000, apart=True)
+    yield Figure("256 appenders with a message for each event", apart, "events/s")
     for name, ours, theirs, target in (
         ("256 appenders", {"appenders": 256, "batch": 1}, [(n, 1) for n in (1, 2, 4, 8)], 2),
         ("batches", {"appenders": 16, "batch": 128}, itertools.product((1, 2, 4), (64, 512)), 1),

@@ -30,15 +30,18 @@ def _quickly(document: Any) -> bytes | None:
     """
     try:
         encoded = _encode_sorted(document)
-        if not encoded.isascii() or _decode_plain(encoded) != document:
+        if _decode_plain(encoded) != document:
             return None
     except (TypeError, ValueError, OverflowError, msgspec.MsgspecError):
         return None
-    shape = b"," + encoded.translate(_DIGITS_AS_ZEROS, b"-")
-    long = b"0" * 16
-    if long in shape and any(opening + long in shape for opening in (b",", b":", b"[")):
-        return None
-    return encoded
+    return encoded if _short_ascii(encoded) else None
+
+
+def _short_ascii(encoded: bytes) -> bool:
+    if not encoded.isascii():
+        return False
+    shape, long = b"," + encoded.translate(_DIGITS_AS_ZEROS, b"-"), b"0" * 16
+    return long not in shape or not any(opening + long in shape for opening in (b",", b":", b"["))
 
 
 def canonical(document: Any) -> bytes:
@@ -53,11 +56,14 @@ def canonical(document: Any) -> bytes:
 
 def is_canonical(encoded: bytes) -> bool:
     try:
-        if _quickly(msgspec.json.decode(encoded)) == encoded:
+        if _encode_sorted(_decode_plain(encoded)) == encoded and _short_ascii(encoded):
             return True
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        pass
+    try:
         # RFC 8785 reads every number as a double: 1e20 is written with no exponent.
         return rfc8785.dumps(json.loads(encoded, parse_int=float)) == encoded
-    except (ValueError, RecursionError, msgspec.DecodeError):
+    except (ValueError, RecursionError):
         return False
 
 

@@ -31,7 +31,7 @@ class _CloudEvent(msgspec.Struct, gc=False):
     source: str
     specversion: str
     subject: str
-    time: str
+    time: datetime
     topic: str
     traceparent: str | msgspec.UnsetType
     type: str
@@ -68,7 +68,9 @@ class Head:
         self, draft: SentDraft, *, service: str, id: str, version: int, now: datetime
     ) -> tuple[bytes, bytes]:
         """Write the next entry and move past it. Returns its bytes and its tower."""
-        time = max(now, self.time + _TICK)
+        time = now if now > self.time else self.time + _TICK
+        if not time.microsecond:  # msgspec would write no fraction, and all times have one width.
+            time += _TICK
         entry = _encode(
             _CloudEvent(
                 actor=draft.actor,
@@ -84,7 +86,7 @@ class Head:
                 source="/troth/" + service,
                 specversion="1.0",
                 subject=draft.subject,
-                time=time.isoformat(timespec="microseconds")[:26] + "Z",
+                time=time,
                 topic=draft.topic,
                 traceparent=draft.traceparent or msgspec.UNSET,
                 type=draft.type,

@@ -32,6 +32,8 @@ class SentDraft(msgspec.Struct, array_like=True, gc=False):
 
 
 class AppendRequest(msgspec.Struct, forbid_unknown_fields=True):
+    """A message may hold several, one a line. Each is accepted or refused by itself."""
+
     drafts: Annotated[list[SentDraft], msgspec.Meta(min_length=1, max_length=MAX_DRAFTS)]
     expected: dict[Label, Position]
 
@@ -58,7 +60,8 @@ class Refusal(msgspec.Struct):
 
 
 class Reply(msgspec.Struct, omit_defaults=True):
-    """A reply's first line. In answer to a read, entries follow it, one a line."""
+    """A reply's first line. After it come the entries that were read, or a `Reply` to each append
+    in the message, one a line."""
 
     refusal: Refusal | None = None
     retry: bool = False

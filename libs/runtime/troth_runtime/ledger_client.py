@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import msgspec
 import nats.errors
@@ -17,9 +18,17 @@ from troth_runtime.telemetry import metrics
 
 _FIRST_WAIT_SECONDS = 1.0
 """Each unanswered try waits twice as long as the last, so retries do not add to an overload."""
+_PARCEL_BYTES = 32 * 1024
 
 _encode = msgspec.json.Encoder().encode
 _decode_reply = msgspec.json.Decoder(Reply).decode
+
+
+@dataclass(slots=True)
+class _Parcel:
+    size: int = 0
+    requests: list[bytes] = field(default_factory=list)
+    answers: list[asyncio.Future[Reply]] = field(default_factory=list)
 
 
 class LedgerClient:
@@ -28,6 +37,8 @@ class LedgerClient:
         self._append_subject = append_subject(service)
         self._append_seconds = metrics.APPEND_SECONDS.labels(service)
         self._patience = patience
+        self._filling: _Parcel | None = None
+        self._sending: set[asyncio.Task[None]] = set()
 
     async def append(
         self, drafts: Sequence[Draft], expected: Mapping[str, int] | None = None
@@ -53,7 +64,9 @@ class LedgerClient:
                 "Split it, or keep large values in a file and give their digest.",
             )
         with self._append_seconds.time():
-            reply, _ = await self._ask(self._append_subject, request)
+            reply = await self._post(request)
+        if reply.refusal:
+            raise reply.refusal.error()
         return reply.appended
 
     async def read(self, after: int, limit: int = 1000) -> LedgerPage:
@@ -66,10 +79,35 @@ class LedgerClient:
     async def head(self) -> int:
         return (await self.read(0, 0)).head
 
+    def _post(self, request: bytes) -> asyncio.Future[Reply]:
+        """Appends made in one turn of the event loop share a message. None waits for another."""
+        parcel = self._filling
+        if parcel is None or parcel.size + len(request) > _PARCEL_BYTES:
+            parcel = self._filling = _Parcel()
+            self._sending.add(task := asyncio.create_task(self._send(parcel)))
+            task.add_done_callback(self._sending.discard)
+        parcel.size += len(request) + 1
+        parcel.requests.append(request)
+        parcel.answers.append(asyncio.get_running_loop().create_future())
+        return parcel.answers[-1]
+
+    async def _send(self, parcel: _Parcel) -> None:
+        if self._filling is parcel:
+            self._filling = None
+        try:
+            _, lines = await self._ask(self._append_subject, b"\n".join(parcel.requests))
+            for answer, line in zip(parcel.answers, lines, strict=True):
+                if not answer.done():
+                    answer.set_result(_decode_reply(line))
+        except Exception as error:
+            for answer in parcel.answers:
+                if not answer.done():
+                    answer.set_exception(error)
+
     async def _ask(self, subject: str, request: bytes) -> tuple[Reply, list[bytes]]:
         deadline = time.monotonic() + self._patience
         wait, pause = _FIRST_WAIT_SECONDS, 0.02
-        while (left := deadline - time.monotonic()) > 0:
+        while (left := deadline - time.monotonic()) > 0 and not self._nats.is_closed:
             try:
                 message = await self._nats.request(subject, request, timeout=min(wait, left))
             except TimeoutError:

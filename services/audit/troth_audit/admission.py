@@ -15,6 +15,7 @@ from troth_ledger.wire import AppendRequest, SentDraft
 
 _ENVELOPE_BYTES = 512
 """More than the attribute names, and the attributes that the ledger adds, ever take."""
+_SURELY_FITS = MAX_ENTRY_BYTES // 2
 _TYPE = re.compile(r"troth\.([a-z_]+)\.([a-z_]+)\.v[1-9][0-9]*")
 _NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
 
@@ -40,7 +41,10 @@ def admit(service: str, message: bytes) -> Append:
         if not (draft.topic + ".").startswith(stem):
             raise InvalidArgument("invalid_event", f"A {draft.type} goes on {stem[:-1]}.")
         _check_data(bytes(draft.data))
-        if len(_encode(draft)) + _ENVELOPE_BYTES > MAX_ENTRY_BYTES:
+        if (
+            len(draft.data) > _SURELY_FITS
+            and len(_encode(draft)) + _ENVELOPE_BYTES > MAX_ENTRY_BYTES
+        ):
             raise TooLarge(
                 "event_too_large",
                 f"A ledger entry may hold {MAX_ENTRY_BYTES // 1024} KiB. Keep large values, such "

@@ -18,7 +18,7 @@ from troth_audit.guard import BEHIND, Guard
 from troth_audit.reading import read_page
 from troth_audit.writer import Writer
 from troth_contracts.errors import InvalidArgument, TrothError, Unavailable
-from troth_contracts.ledger import Conflict
+from troth_contracts.ledger import Appended
 from troth_contracts.topology import READ_SUBJECT, SERVICES, append_subject
 from troth_ledger.wire import ReadRequest, Refusal, Reply
 
@@ -29,6 +29,7 @@ MAX_WAITING_BYTES = 8 << 20
 MAX_WAITING_READS = 1024
 _COMMIT_BYTES = 1 << 20
 _LEAST_BYTES = 1024
+_MOST_APPENDS = 1000
 _REPLY_ROOM = 1024
 _GROUP = "audit"
 _SENDERS = {append_subject(service): service for service in SERVICES}
@@ -44,6 +45,19 @@ def _failure(error: Exception) -> Reply:
         return Reply(refusal=Refusal.of(error))
     log.error("A ledger request failed", exc_info=error)
     return Reply(retry=True)
+
+
+def _admitted(service: str, line: bytes) -> Append | TrothError:
+    try:
+        return admit(service, line)
+    except TrothError as error:
+        return error
+
+
+def _answer(outcome: list[Appended] | TrothError) -> Reply:
+    if isinstance(outcome, TrothError):
+        return Reply(refusal=Refusal.of(outcome))
+    return Reply(appended=outcome)
 
 
 def _busy() -> Reply:
@@ -62,7 +76,7 @@ class Desk:
         self._guard = guard
         self._writer = writer
         self._subscriptions: list[Subscription] = []
-        self._appends: deque[tuple[Msg, Append]] = deque()
+        self._appends: deque[tuple[Msg, list[Append | TrothError]]] = deque()
         self._waiting_bytes = 0
         self._reads: dict[tuple[int, int], list[Msg]] = {}
         self._waiting_reads = 0
@@ -90,18 +104,19 @@ class Desk:
             weight += _weight(batch[-1][0])
         if not self._appends:
             self._has_appends.clear()
+        admitted = [each for _, parcel in batch for each in parcel if isinstance(each, Append)]
         try:
-            replies = [
-                Reply(refusal=Refusal.of(done))
-                if isinstance(done, Conflict)
-                else Reply(appended=done)
-                for done in await self._writer.commit([append for _, append in batch])
-            ]
+            outcomes = iter(await self._writer.commit(admitted) if admitted else ())
         except Exception as error:
-            replies = [_failure(error)] * len(batch)
-        self._waiting_bytes -= weight
-        for (message, _), reply in zip(batch, replies, strict=True):
-            await self._reply(message, reply)
+            failure = _failure(error)
+            for message, _ in batch:
+                await self._reply(message, failure)
+        else:
+            for message, parcel in batch:
+                ended = [next(outcomes) if isinstance(each, Append) else each for each in parcel]
+                await self._reply(message, Reply(), [_encode(_answer(each)) for each in ended])
+        finally:
+            self._waiting_bytes -= weight
 
     async def answer_reads(self) -> None:
         """Answer the oldest question, for all who ask it. The query starts after each of them
@@ -132,11 +147,8 @@ class Desk:
         # JetStream can deliver here under another subject, which no permission has vouched for.
         if not (service := _SENDERS.get(message.subject)):
             return None
-        try:
-            append = admit(service, message.data)
-        except TrothError as error:
-            return await self._reply(message, _failure(error))
-        self._appends.append((message, append))
+        lines = message.data.split(b"\n", _MOST_APPENDS)
+        self._appends.append((message, [_admitted(service, line) for line in lines]))
         self._waiting_bytes += _weight(message)
         return self._has_appends.set()
 

@@ -11,10 +11,11 @@ _IDS = re.compile(r'"([a-z]{3}_[0-9a-f]{32})"')
 # One statement is one transaction, which no stalled replica can hold open. The entries go in
 # first, so of two replicas that extend the same head, one waits on the primary key and then loses.
 _INSERT = """
-WITH mentioned AS (INSERT INTO mentions SELECT * FROM unnest($11::bigint[], $12::text[]))
-INSERT INTO entries SELECT * FROM unnest(
-    $1::bigint[], $2::timestamptz[], $3::integer[], $4::text[], $5::text[],
-    $6::text[], $7::text[], $8::text[], $9::bytea[], $10::bytea[])
+WITH mentioned AS (INSERT INTO mentions SELECT unnest($11::bigint[]), unnest($12::text[]))
+INSERT INTO entries SELECT
+    unnest($1::bigint[]), unnest($2::timestamptz[]), unnest($3::integer[]), unnest($4::text[]),
+    unnest($5::text[]), unnest($6::text[]), unnest($7::text[]), unnest($8::text[]),
+    unnest($9::bytea[]), unnest($10::bytea[])
 """
 
 
@@ -31,16 +32,17 @@ class Row(NamedTuple):
     body: bytes
 
 
-def mentioned_ids(body: bytes) -> set[str]:
-    """Every id that stands whole in an entry, as a value or as a key, but for events' own."""
-    return {id for id in _IDS.findall(body.decode()) if not id.startswith("evt_")}
+def mentioned_ids(row: Row) -> set[str]:
+    """The subject, and every id that stands whole in the data, as a value or as a key."""
+    through_data = row.body[: row.body.rindex(b',"datacontenttype":')]
+    return {row.subject, *_IDS.findall(through_data.decode())}
 
 
 async def insert(connection: Connection, rows: list[Row]) -> None:
     positions: list[int] = []
     ids: list[str] = []
     for row in rows:
-        mentioned = mentioned_ids(row.body)
+        mentioned = mentioned_ids(row)
         ids += mentioned
         positions += [row.position] * len(mentioned)
     await connection.execute(_INSERT, *zip(*rows, strict=True), positions, ids)

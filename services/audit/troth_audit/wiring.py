@@ -40,7 +40,9 @@ async def start(settings: Settings) -> AsyncIterator[Audit]:
         bus.connect(settings, "audit") as nats,
         # The writer, the readers, the relay and the notary may all wait for the guard's check.
         Database(settings, _READERS + 4) as ledger,
-        Database(settings, 4, statement_timeout="20s") as for_http,
+        Database(
+            settings, 4, statement_timeout="20s", plan_cache_mode="force_custom_plan"
+        ) as for_http,
     ):
         blobs, commits = Blobs(settings.blob_url), Commits()
         stream = Stream(nats, settings.stream_replicas, settings.subscribers)

@@ -9,6 +9,7 @@ from troth_contracts.errors import InvalidArgument, PermissionDenied, TooLarge, 
 from troth_contracts.ledger import FIRST_PREVHASH, Conflict
 from troth_contracts.topology import CONSUMERS, READ_SUBJECT, STREAM, append_subject
 from troth_ledger.canonical import canonical
+from troth_runtime.ledger_client import LedgerClient
 
 
 async def read_all(client):
@@ -47,6 +48,22 @@ async def test_a_stale_version_writes_nothing(client):
     await client.append([draft(aggregate="b")], {"b": 0, "a": 1})
 
 
+async def test_appends_that_share_a_message_each_get_their_own_outcome(client):
+    calls = [
+        client.append([draft(aggregate="a")], {"a": 0}),
+        client.append([draft(aggregate="a")], {"a": 0}),
+        client.append([draft("verdict.issued")]),
+        client.append([draft(), draft()]),
+    ]
+    abandoned = asyncio.ensure_future(client.append([draft(aggregate="b")], {"b": 7}))
+    together = asyncio.gather(*calls, return_exceptions=True)
+    await asyncio.sleep(0)
+    abandoned.cancel()
+    won, lost, refused, pair = await together
+    assert [a.position for a in won + pair] == [1, 2, 3]
+    assert (type(lost), type(refused)) == (Conflict, PermissionDenied)
+
+
 async def test_a_repeated_key_gets_the_first_result_after_a_restart(bench, replica, client):
     once = draft(aggregate="a")
     [first] = await client.append([once], {"a": 0})
@@ -63,8 +80,13 @@ async def test_replicas_extend_one_chain_and_one_rival_wins_each_version(bench):
     for _ in range(3):
         await bench.replica()
     client = await bench.client()
+    nats = await bench.nats("protocol-registry")
+
+    def apart():
+        return LedgerClient(nats, "protocol-registry")
 
     async def count_up(times):
+        client = apart()
         version = 0
         while times:
             try:
@@ -78,7 +100,7 @@ async def test_replicas_extend_one_chain_and_one_rival_wins_each_version(bench):
             version = sum(e.aggregate == "n" for e in await read_all(client))
 
     twice = [draft() for _ in range(60)] * 2
-    await asyncio.gather(*(count_up(5) for _ in range(4)), *(client.append([d]) for d in twice))
+    await asyncio.gather(*(count_up(5) for _ in range(4)), *(apart().append([d]) for d in twice))
 
     entries = await read_all(client)
     assert [e.position for e in entries] == list(range(1, 81))
@@ -151,7 +173,7 @@ async def test_a_malformed_message_gets_an_answer_and_stops_nothing(bench, clien
     unsorted = '{"drafts":[[%s,{"b":1,"a":2}]],"expected":{}}' % fields  # noqa: UP031
     for subject in (append_subject("protocol-registry"), READ_SUBJECT):
         for payload in (b"", b"\xff", b"[" * 100_000, b'{"drafts":[]}', unsorted.encode()):
-            reply = json.loads((await nats.request(subject, payload, 10)).data)
+            reply = json.loads((await nats.request(subject, payload, 10)).data.splitlines()[-1])
             assert reply["refusal"]["code"] == "invalid_argument"
     assert [a.position for a in await client.append([draft()])] == [1]
 
@@ -161,7 +183,10 @@ async def test_overload_is_refused_at_once_and_the_rest_is_written(bench, client
     await client.append([draft()])
     bench.servers.postgres.pause()
     try:
-        calls = [asyncio.ensure_future(client.append([draft()])) for _ in range(40)]
+        calls = []
+        for _ in range(40):
+            calls.append(asyncio.ensure_future(client.append([draft()])))
+            await asyncio.sleep(0.001)
         await soon(lambda: asyncio.sleep(0, sum(call.done() for call in calls) >= 30))
     finally:
         bench.servers.postgres.resume()

@@ -11,7 +11,7 @@ from troth_ledger.notes import Signer
 from troth_ledger.wire import SentDraft
 
 SIGNER = Signer.generate("example.com/troth")
-NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
+NOON = datetime(2026, 3, 1, 12, 0, 0, 999_998, tzinfo=UTC)
 
 
 def extend(head, name, now=NOON):

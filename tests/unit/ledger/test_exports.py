@@ -42,7 +42,7 @@ def test_time_rises_when_the_clock_steps_back():
     head = Head()
     clock = [NOON, NOON, NOON - timedelta(days=1), NOON + timedelta(seconds=1)]
     times = [parse_entry(extend(head, f"n{n}", now)).time for n, now in enumerate(clock)]
-    assert [(time - NOON) / timedelta(microseconds=1) for time in times] == [0, 1, 2, 10**6]
+    assert [(time - NOON) / timedelta(microseconds=1) for time in times] == [0, 1, 3, 10**6]
 
 
 def test_an_intact_export_says_how_much_is_signed():

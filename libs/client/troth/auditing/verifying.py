@@ -19,6 +19,7 @@ from troth_ledger.verify_export import verify_export
 from troth_tables.decoding import to_utf8
 
 if TYPE_CHECKING:
+    from troth.local.receipts import ReceiptCheck
     from troth_contracts.audit import Receipt
 
 _BUFFER = 1 << 20
@@ -63,6 +64,21 @@ def verify(
         if isinstance(whole, bytes):
             raise _unknown(Path(export or ""))
         return verify_receipt(_receipt(content, path), keys, notes, whole or None, recompute)
+
+
+def local_receipt(path: Path, key: Keys | None) -> "ReceiptCheck | None":
+    """The check of a local run's receipt, which no ledger stands behind. None for other files."""
+    if not path.is_file():  # A pipe can be read only once.
+        return None
+    with path.open("rb") as file:
+        start = file.read(4096)
+        if _EXPORT_MARK in start:
+            return None
+        from troth.local.receipts import MAX_BYTES, is_local_receipt, verify_receipt
+
+        if not is_local_receipt(start):
+            return None
+        return verify_receipt(start + file.read(MAX_BYTES), read_keys(key) if key else ())
 
 
 @contextmanager

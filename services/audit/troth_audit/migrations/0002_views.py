@@ -1,13 +1,17 @@
-"""The views that engineers query. The HTTP routes read the same ones."""
+"""The views that engineers query. The HTTP routes read the same ones.
+
+A look-up by id must cost the same on any ledger, whatever the planner's statistics say. So a join
+is lateral with `OFFSET 0`, which keeps it one index probe a row, and both `subject BETWEEN x AND x`
+and `position + 0` keep a search on the subject's index and off the primary key.
+"""
 
 from alembic import op
 
 revision = "0002"
 down_revision = "0001"
 
-_IDS_IN = """regexp_matches(encode({}.body, 'escape'), '"([a-z]{{3}}_[0-9a-f]{{32}})"', 'g')"""
+_IDS_IN_BODY = """regexp_matches(encode(body, 'escape'), '"([a-z]{3}_[0-9a-f]{32})"', 'g')"""
 
-# The join keeps PostgreSQL from treating the view as a way to update or delete entries.
 _EVENTS = """
 SELECT position, time, id, type, actor, subject, aggregate, aggregate_version,
        encode(substring(tower FOR 32), 'hex') AS hash,
@@ -18,30 +22,35 @@ FROM entries,
 """
 
 _TIMELINE = f"""
-SELECT related.timeline_of, events.*
+SELECT related.timeline_of, event.*
 FROM (SELECT id AS timeline_of, position FROM mentions
       UNION
       SELECT named.timeline_of, about.position
       FROM (SELECT DISTINCT mentions.id AS timeline_of, found[1] AS id
-            FROM mentions JOIN entries USING (position), {_IDS_IN.format("entries")} AS found
-           ) AS named
-      JOIN entries AS about ON about.subject = named.id) AS related
-JOIN events USING (position)
+            FROM mentions,
+                 LATERAL (SELECT body FROM entries WHERE position = mentions.position
+                          OFFSET 0) AS e,
+                 {_IDS_IN_BODY} AS found) AS named,
+           LATERAL (SELECT position FROM entries WHERE subject = named.id OFFSET 0) AS about
+      ) AS related,
+     LATERAL (SELECT * FROM events WHERE position = related.position OFFSET 0) AS event
 """
 
 _LINEAGE = f"""
-SELECT root.subject AS lineage_of, events.*
+SELECT root.subject AS lineage_of, event.*
 FROM (SELECT subject, max(position) AS last FROM entries GROUP BY subject) AS root,
      LATERAL (WITH RECURSIVE reached (id) AS (
                   SELECT root.subject
                   UNION
                   SELECT found[1] COLLATE "C"
-                  FROM reached
-                  JOIN entries ON entries.subject = reached.id AND entries.position <= root.last,
-                       {_IDS_IN.format("entries")} AS found)
-              SELECT id FROM reached) AS ancestor
-JOIN events ON events.subject = ancestor.id
-WHERE events.position <= root.last
+                  FROM reached,
+                       LATERAL (SELECT body FROM entries
+                                WHERE subject = reached.id AND position + 0 <= root.last
+                                OFFSET 0) AS e,
+                       {_IDS_IN_BODY} AS found)
+              SELECT id FROM reached) AS ancestor,
+     LATERAL (SELECT * FROM events WHERE subject = ancestor.id AND position + 0 <= root.last
+              OFFSET 0) AS event
 """
 
 _ATTEMPTS = r"""
@@ -49,8 +58,9 @@ SELECT launch.position, launch.time, launch.actor, split_part(launch.type, '.', 
        launch.subject AS job_id, launch.data ->> 'protocol_id' AS protocol_id,
        launch.data ->> 'model_id' AS model_id, launch.data ->> 'dataset_id' AS dataset_id,
        (SELECT count(*) FROM entries
-        WHERE subject = launch.subject AND type LIKE '%.started.v%' AND position > launch.position
-          AND (ending.position IS NULL OR position < ending.position)) AS tries,
+        WHERE subject = launch.subject AND type LIKE '%.started.v%'
+          AND position + 0 BETWEEN launch.position AND coalesce(ending.position, position)
+       ) AS tries,
        CASE coalesce(split_part(ending.type, '.', 3), '')
             WHEN '' THEN 'running' WHEN 'failed' THEN 'failed' WHEN 'requested' THEN 'resumed'
             ELSE 'succeeded' END AS status,
@@ -58,7 +68,8 @@ SELECT launch.position, launch.time, launch.actor, split_part(launch.type, '.', 
        ending.data -> 'confirmatory' = 'true' AS confirmatory, ending.position AS ended_position
 FROM events AS launch
 LEFT JOIN LATERAL (SELECT position, type, data FROM events
-                   WHERE subject = launch.subject AND position > launch.position
+                   WHERE subject BETWEEN launch.subject AND launch.subject
+                     AND position > launch.position
                      AND split_part(type, '.', 3) IN ('requested', 'failed', 'completed', 'issued')
                    ORDER BY subject, position LIMIT 1) AS ending ON true
 WHERE launch.type IN ('troth.evaluation.requested.v1', 'troth.trial.requested.v1',
@@ -67,15 +78,17 @@ WHERE launch.type IN ('troth.evaluation.requested.v1', 'troth.trial.requested.v1
 
 _STATES = """
 SELECT subject,
-       (SELECT split_part(type, '.', 2) FROM entries AS first WHERE first.subject = latest.subject
+       (SELECT split_part(type, '.', 2) FROM entries AS first
+        WHERE first.subject BETWEEN latest.subject AND latest.subject
         ORDER BY subject, position LIMIT 1) AS kind,
        position, time, type AS last_event,
        (SELECT position FROM entries AS later
-        WHERE later.subject = latest.subject AND later.position > latest.position
+        WHERE later.subject BETWEEN latest.subject AND latest.subject
+          AND later.position > latest.position
         ORDER BY subject, position LIMIT 1) AS until_position,
        (SELECT coalesce(jsonb_object_agg(key, value ORDER BY position), '{}')
         FROM events, jsonb_each(data)
-        WHERE events.subject = latest.subject AND events.position <= latest.position) AS fields
+        WHERE events.subject = latest.subject AND events.position + 0 <= latest.position) AS fields
 FROM entries AS latest
 """
 

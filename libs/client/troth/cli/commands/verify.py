@@ -9,10 +9,8 @@ import typer
 from troth.cli.options import Json
 from troth.cli.output import ExitCode, progress, show
 
-Keys = Annotated[
-    list[str],
-    typer.Option("--key", help="A verifier key that you trust, or a file of them. Repeatable."),
-]
+_KEY = typer.Option("--key", help="A verifier key that you trust, or a file of them. Repeatable.")
+Keys = Annotated[list[str], _KEY]
 
 
 def register(app: typer.Typer) -> None:
@@ -20,8 +18,8 @@ def register(app: typer.Typer) -> None:
 
 
 def verify(
-    file: Annotated[Path, typer.Argument(help="A ledger export, or a verdict's receipt.")],
-    key: Keys,
+    file: Annotated[Path, typer.Argument(help="A ledger export, or a receipt.")],
+    key: Annotated[list[str] | None, _KEY] = None,
     checkpoint: Annotated[
         list[Path] | None, typer.Option(help="A checkpoint that you kept. Repeatable.")
     ] = None,
@@ -31,12 +29,20 @@ def verify(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Check a ledger export or a verdict's receipt, with no server.
+    """Check a ledger export or the receipt of a verdict or a local run, with no server.
 
     Exit code 0 says that the file is genuine, whatever verdict it holds.
     """
+    from troth.auditing.verifying import local_receipt
     from troth.auditing.verifying import verify as check
 
+    if local := local_receipt(file, key):
+        show(local.document(), "\n".join(local.lines()), as_json=as_json)
+        raise typer.Exit(ExitCode.OK if local.ok else ExitCode.FAILED)
+    if not key:
+        raise typer.BadParameter(
+            "give the ledger's key: `troth audit key show`", param_hint="--key"
+        )
     with progress("Verifying"):
         result = check(file, key=key, checkpoints=checkpoint or (), export=export)
     lines = [
