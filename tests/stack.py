@@ -75,7 +75,6 @@ class Controlled:
         return self.process.stop()
 
     def kill(self):
-        self.pause()  # So that it forks nothing between the listing and the kill.
         family = self._send(signal.SIGKILL)
         self.process.stop()
         eventually(lambda: not any(map(is_alive, family)))
@@ -94,8 +93,9 @@ class Controlled:
         if not self.running:
             return []
         parent = psutil.Process(self.pid)
-        parent.send_signal(number)
+        parent.send_signal(signal.SIGSTOP)  # So that it neither forks nor orphans anything now.
         family = parent.children(recursive=True)
+        parent.send_signal(number)
         for member in family:
             with suppress(psutil.NoSuchProcess):
                 if not any(part.endswith("tether.py") for part in member.cmdline()):
