@@ -11,7 +11,7 @@ from tests.deploy.tools import CHART, ROOT, Failed, of_kind, render, run, starte
 from tests.stack import answers
 from troth_contracts.topology import SERVICES
 from troth_runtime.embedded.process import LOOPBACK, free_port
-from troth_runtime.provision.secret_folder import PASSWORDS, SecretFolder
+from troth_runtime.provision.secret_folder import PASSWORDS, SecretFolder, new_token
 
 LEAST = {"image": {"repository": "example.com/troth"}, "blobs": {"url": "s3://bucket/troth"}}
 OIDC = {"issuer": "i", "audience": "a", "jwksUrl": "https://example.com/k", "roles": {"g": "admin"}}
@@ -193,6 +193,7 @@ def test_compose_accepts_its_file_and_has_no_default_password(tmp_path):
 
     folder = SecretFolder(tmp_path / "secrets")
     folder.generate()
+    folder.add_token(new_token("O'Neil #1", "reader")[1])
     (tmp_path / "env").write_text(folder.as_env_file())
     project = compose(tmp_path / "env")
     for name in SERVICES:

@@ -4,7 +4,6 @@ import asyncio
 import gc
 import signal
 import socket
-import warnings
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal
@@ -14,7 +13,6 @@ import uvloop
 from fastapi import FastAPI
 from prometheus_client import disable_created_metrics, start_http_server
 from pydantic import field_validator
-from pydantic.warnings import UnsupportedFieldAttributeWarning
 from pydantic_settings import BaseSettings
 
 from troth_contracts.errors import Unavailable
@@ -64,8 +62,6 @@ def host(
     with naming_variables():
         logs = LogSettings()
     log_as_json(name, logs.log_level or log_level, error_text=logs.log_error_text)
-    # FastAPI silences this about its own fields, but a contract's validator is built later.
-    warnings.simplefilter("ignore", UnsupportedFieldAttributeWarning)
     if metrics_port:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         with _binding(metrics_port):

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from troth_contracts.errors import TrothError
+from troth_runtime.auth import token_digest
 from troth_runtime.provision.nats_users import users_config
 from troth_runtime.provision.secret_folder import PASSWORDS, SecretFolder, new_token
 
@@ -64,3 +65,13 @@ def test_a_password_that_would_break_a_url_is_refused(folder):
     (folder.path / "nats-audit").write_text('a"@b')
     with pytest.raises(TrothError, match="unusable_password"):
         users_config(folder)
+
+
+def test_a_revoked_admin_token_is_replaced_and_never_comes_back(folder):
+    leaked = folder.admin_token()
+    assert folder.admin_token() == leaked
+    folder.add_token(new_token("dana", "admin")[1])
+    folder.revoke_tokens("admin")
+    renewed = folder.admin_token()
+    known = {record.sha256 for record in folder.tokens()}
+    assert (token_digest(leaked) in known, token_digest(renewed) in known) == (False, True)

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from troth_contracts.errors import DataLoss, Unavailable
-from troth_runtime.embedded.folder import claim, in_use
+from troth_runtime.embedded.locks import claim, in_use
 from troth_runtime.embedded.nats import nats_server
 from troth_runtime.embedded.postgres import SUPERUSER, postgres_server
 from troth_runtime.embedded.process import LOOPBACK, Process, free_port

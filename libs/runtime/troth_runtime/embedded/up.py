@@ -56,9 +56,9 @@ def up(
     """`announce` is told the URL and the connection file, once every service is ready."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
+    chosen = None if port is None else open_listener(LOOPBACK, port)
     with launch_servers(folder, os.environ) as servers:
-        port = kept_port(servers.folder, "http", USUAL_PORT) if port is None else port
-        listener = open_listener(LOOPBACK, port)
+        listener = chosen or open_listener(LOOPBACK, kept_port(servers.folder, "http", USUAL_PORT))
         services = installed_services()
         hosted = [(service, servers.settings(service.name)) for service in services]
         app = create_app([(service, _with_tokens(s, servers.secrets)) for service, s in hosted])
@@ -69,7 +69,7 @@ def up(
         connection = {
             "schema_version": 1,
             "url": f"http://{LOOPBACK}:{listener.getsockname()[1]}",
-            "token": servers.secrets.read("admin-token"),
+            "token": servers.secrets.admin_token(),
             "nats_url": servers.nats_url("subscriber"),
             "database_url": servers.database_url("reader"),
             "pid": os.getpid(),

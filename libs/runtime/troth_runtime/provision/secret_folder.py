@@ -1,7 +1,6 @@
 """Every secret of one installation, a file each: the shape of a mounted Kubernetes Secret."""
 
 import fcntl
-import json
 import os
 import secrets
 from collections.abc import Iterator
@@ -51,10 +50,8 @@ class SecretFolder:
             if not self.exists:
                 self._add("holdout-key", secrets.token_hex(32))
                 create_keyring(self.path / "signing-key")
-                self._add("admin-token", new_token("admin", "admin")[0])
-                digest = token_digest(self.read("admin-token"))
-                admin = StaticToken(subject="admin", role="admin", sha256=digest)
-                self._add("tokens", json.dumps([admin.model_dump()]))
+                self._add("tokens", "[]")
+                self._renew_admin_token()
                 self._add("schema-version", SCHEMA_VERSION)
             if (found := self.read("schema-version")) != SCHEMA_VERSION:
                 raise FailedPrecondition(
@@ -70,7 +67,7 @@ class SecretFolder:
 
     def read(self, name: str) -> str:
         path = self.path / name
-        if path.exists() and (secret := path.read_text(encoding="utf-8").strip()):
+        if path.exists() and (secret := path.read_text(encoding="utf-8-sig").strip()):
             return secret
         raise DataLoss(
             "secret_missing", f"{path} is missing or empty. Restore it from your backup."
@@ -78,8 +75,9 @@ class SecretFolder:
 
     def as_env_file(self) -> str:
         """In Compose's syntax, where nothing but an escaped quote is special in single quotes."""
-        values = {name: self.read(name) for name in ("tokens", "holdout-key", *PASSWORDS)}
-        values["signing-key"] = " ".join(self.read("signing-key").split())
+        optional = ["webhooks"] if (self.path / "webhooks").exists() else []
+        names = ["tokens", "holdout-key", "signing-key", *optional, *PASSWORDS]
+        values = {name: " ".join(self.read(name).splitlines()) for name in names}
         return "".join(
             "{}='{}'\n".format(name.upper().replace("-", "_"), value.replace("'", "\\'"))
             for name, value in values.items()
@@ -94,6 +92,12 @@ class SecretFolder:
                 f"{self.path / 'tokens'} is not a JSON list of subject, role and sha256. "
                 "Mend it, or restore it from your backup.",
             ) from error
+
+    def admin_token(self) -> str:
+        """The one in the folder, or a new one if that has been revoked or removed."""
+        with self._changing():
+            self._renew_admin_token()
+        return self.read("admin-token")
 
     def add_token(self, record: StaticToken) -> None:
         with self._changing():
@@ -111,6 +115,14 @@ class SecretFolder:
                 )
             self._keep_tokens(kept)
             return len(held) - len(kept)
+
+    def _renew_admin_token(self) -> None:
+        path, held = self.path / "admin-token", self.tokens()
+        digest = token_digest(self.read(path.name)) if path.exists() else None
+        if digest not in {record.sha256 for record in held}:
+            token, record = new_token("admin", "admin")
+            write_private(path, token)
+            self._keep_tokens([*held, record])
 
     def _keep_tokens(self, records: list[StaticToken]) -> None:
         write_private(self.path / "tokens", _TOKENS.dump_json(records).decode())

@@ -35,7 +35,7 @@ def token(
 
     if data and secrets:
         raise typer.BadParameter("give --data or --secrets, not both")
-    folder = SecretFolder(secrets or (data or default_folder()) / "secrets")
+    folder = SecretFolder((secrets or (data or default_folder()) / "secrets").expanduser())
     if not folder.exists:
         raise FailedPrecondition(
             "no_secrets",
