@@ -1,6 +1,9 @@
 """Subscribers get each verdict once and in order, also those issued while they were away."""
 
 import json
+import os
+import subprocess
+import sys
 from itertools import islice
 
 import nats
@@ -84,3 +87,12 @@ def test_a_wrong_password_is_an_error_that_does_not_show_it(stack):
         next(iter(troth.subscribe(url=stack.nats_url.replace("@", "wrong@"))))
     assert "Authorization" in caught.value.detail
     assert "wrong" not in caught.value.detail
+
+
+def test_a_program_that_still_holds_a_subscription_can_end(stack, study):
+    program = "import troth; held = iter(troth.subscribe('troth.events.>')); print(next(held).id)"
+    environment = os.environ | {"TROTH_NATS_URL": stack.nats_url}
+    ran = subprocess.run(
+        [sys.executable, "-c", program], env=environment, capture_output=True, text=True, timeout=60
+    )
+    assert (ran.returncode, ran.stdout[:4], ran.stderr) == (0, "evt_", "")

@@ -15,7 +15,6 @@ from pydantic import BaseModel, ValidationError
 
 from troth.refusals import invalid_fields, unusable_file
 from troth_contracts.errors import InvalidArgument, TooLarge
-from troth_tables.decoding import to_utf8
 
 MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 32
@@ -51,6 +50,8 @@ def read_model(path: str | PathLike[str], model: type[Model]) -> Model:
 
 
 def _read(path: Path, max_bytes: int) -> tuple[Any, dict[str, Any]]:
+    from troth_tables.decoding import to_utf8
+
     try:
         with path.open("rb") as file:
             content = file.read(max_bytes + 1)
@@ -60,7 +61,7 @@ def _read(path: Path, max_bytes: int) -> tuple[Any, dict[str, Any]]:
         raise TooLarge(
             "config_too_large", f"{path} is over {max_bytes:,} bytes. Is it the right file?"
         )
-    text = to_utf8(content or b" ", str(path), None).decode()
+    text = to_utf8(content, str(path), None).decode()
     try:
         written = _from_json(text) if path.suffix.lower() == ".json" else _from_yaml(text)
         # Aliases may repeat values, but not into more than a file of the largest size could hold.
@@ -73,6 +74,8 @@ def _read(path: Path, max_bytes: int) -> tuple[Any, dict[str, Any]]:
         ) from None
     except (yaml.YAMLError, ValueError) as error:
         cause = " ".join(re.sub(r'in "<unicode string>",', "at", str(error)).split())
+        if "\N{NO-BREAK SPACE}" in text:
+            cause += ". It holds no-break spaces, as text from a web page does: retype them"
         raise InvalidArgument("config_unreadable", f"Mend {path}: {cause}.") from None
     if not isinstance(document, dict):
         raise InvalidArgument(

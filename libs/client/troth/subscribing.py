@@ -5,10 +5,11 @@ starts from the last event handled. So a rebuilt stream is no different from a d
 """
 
 import asyncio
+import atexit
 import logging
 import re
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, suppress
+from contextlib import ExitStack, aclosing, suppress
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
@@ -74,15 +75,17 @@ class Subscription:
 
     def __iter__(self) -> Iterator[Entry]:
         # The loop has its own thread, so it answers the server's pings during slow handling.
-        with start_blocking_portal() as portal:
+        with ExitStack() as running:
+            portal = running.enter_context(start_blocking_portal())
+            # An iterator that is still held at exit is finalised after that thread has stopped.
+            atexit.register(running.close)
+            running.callback(atexit.unregister, running.close)
             events = self.__aiter__()
-            try:
-                while True:
-                    waiting = portal.start_task_soon(events.__anext__)
-                    yield waiting.result()
-            finally:
-                if not waiting.cancel():
-                    portal.call(events.aclose)
+            waiting = portal.start_task_soon(events.__anext__)
+            running.callback(lambda: waiting.cancel() or portal.call(events.aclose))
+            while True:
+                yield waiting.result()
+                waiting = portal.start_task_soon(events.__anext__)
 
     async def __aiter__(self) -> AsyncGenerator[Entry, None]:
         connection = await _connect(self._url)

@@ -69,6 +69,7 @@ DOUBLING = "l0: &l0 [x, x]\n" + "".join(f"l{n + 1}: &l{n + 1} [*l{n}, *l{n}]\n" 
         ("a: 1\nb: [2", "s.yaml", "config_unreadable", "line 2"),
         ("a: 1\n---\na: 2", "s.yaml", "config_unreadable", "single document"),
         ("a: &a [*a]", "s.yaml", "config_unreadable", "recursive"),
+        ("a:\u00a01\nb: 2", "s.yaml", "config_unreadable", "no-break spaces"),
         ("[1]: 2", "s.yaml", "config_unreadable", "key"),
         ("", "s.yaml", "config_unreadable", "no settings"),
         ("- a", "s.yaml", "config_unreadable", "no settings"),
@@ -78,7 +79,7 @@ DOUBLING = "l0: &l0 [x, x]\n" + "".join(f"l{n + 1}: &l{n + 1} [*l{n}, *l{n}]\n" 
         (DOUBLING, "s.yaml", "config_too_deep", "expands"),
         (b"#" * (MAX_BYTES + 1), "s.yaml", "config_too_large", "bytes"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_refusals_name_the_file_and_the_cause(saved, content, name, reason, named):
     with pytest.raises(TrothError) as caught:

@@ -1,5 +1,6 @@
 """The `troth` command: finds the commands, and turns whatever stops one into an exit code."""
 
+import io
 import pkgutil
 import sys
 import traceback
@@ -56,6 +57,9 @@ def build(command: str | None = None) -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the console's code page lacks must not cost the user their result.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build(arguments[0] if arguments else None)(arguments, prog_name="troth")
     except Exception as error:
