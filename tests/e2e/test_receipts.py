@@ -6,6 +6,7 @@ import zipfile
 from base64 import b64decode
 from pathlib import Path
 
+import asyncpg
 import polars as pl
 import pytest
 from securesystemslib.dsse import Envelope
@@ -69,6 +70,10 @@ def test_a_receipt_says_what_it_proves_and_what_it_does_not(cli, study, key):
     whole = cli("verify", path, "--key", key, "--export", "ledger", "--checkpoint", "earlier").out
     assert "holds no earlier look" in whole
     assert "That no earlier look" not in whole
+
+    entries = Path("ledger").read_bytes().splitlines(keepends=True)
+    Path("too early").write_bytes(b"".join(entries[: study.evaluation.position]))
+    assert "too early" in cli("verify", path, "--key", key, "--export", "too early", expect=1).out
 
 
 def test_an_independent_library_reads_the_statement(receipt, study, key):
@@ -153,6 +158,18 @@ def test_a_watcher_follows_growth_and_alarms_on_a_fork_or_a_cut(cli, stack, stud
         assert alarm in cli(*watch, expect=1).err
         assert kept.read_text() == note
         assert unverified_checkpoint(Path("kept.conflict").read_text()).size >= now.size
+
+
+async def test_the_manuals_queries_run_as_the_read_only_role(stack, study):
+    manual = (Path(__file__).parents[2] / "docs/audit.md").read_text()
+    examples = manual.split("```sql")[1].split("```")[0].split(";")[:-1]
+    connection = await asyncpg.connect(stack.database_url)
+    try:
+        assert all([await connection.fetch(query) for query in examples])
+        query = "SELECT overall, confirmatory FROM verdicts WHERE report_id = $1"
+        assert tuple(await connection.fetchrow(query, study.report_id)) == ("pass", True)
+    finally:
+        await connection.close()
 
 
 def test_an_engineer_follows_the_verdict_from_the_command_line(cli, study):

@@ -148,12 +148,21 @@ def _check_looks(
 ) -> tuple[dict[int, bytes], str]:
     accesses: list[Entry] = []
     restarts: list[Entry] = []
+    verdicts: list[bool] = []
     watchers: dict[str, Callable[[bytes], None]] = {
         story.access.type: lambda raw: accesses.append(parse_entry(raw)),
+        story.verdict.type: lambda raw: verdicts.append(True) if raw == story.verdict.raw else None,
         LedgerRestarted.event_type(): lambda raw: restarts.append(parse_entry(raw)),
     }
     walked = walk(export, {checkpoint.size, *sizes}, watchers)
-    require_checkpoint(walked, checkpoint)
+    # An export may be older than the receipt: the verdict's entry commits to all before it.
+    if walked.size >= checkpoint.size:
+        require_checkpoint(walked, checkpoint)
+    if not verdicts:
+        raise Unproved(
+            f"The export does not hold the verdict's entry, {story.verdict.position}. It is of "
+            "another ledger, or was made too early."
+        )
     looks = story.looks_before(accesses)
     detail = f"The whole ledger holds {looks or 'no'} earlier look(s) at this holdout."
     if lost := [entry.position for entry in restarts if entry.position < story.access.position]:

@@ -91,7 +91,7 @@ class Desk:
     async def close(self) -> None:
         """Take no more requests, and finish those in hand."""
         for subscription in self._subscriptions if self._nats.is_connected else ():
-            await subscription.drain()
+            await subscription.drain()  # type: ignore[no-untyped-call]
         while self._waiting_bytes or self._waiting_reads:  # noqa: ASYNC110
             await asyncio.sleep(0.005)
 

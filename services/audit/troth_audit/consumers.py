@@ -48,7 +48,8 @@ def _config(name: str, subject: str) -> ConsumerConfig:
 
 async def _live(manager: JetStreamManager, name: str) -> ConsumerConfig | None:
     with suppress(NotFoundError):
-        return (await manager.consumer_info(STREAM, name)).config
+        config: ConsumerConfig = (await manager.consumer_info(STREAM, name)).config
+        return config
     return None
 
 

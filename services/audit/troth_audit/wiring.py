@@ -85,7 +85,7 @@ async def start(settings: Settings) -> AsyncIterator[Audit]:
                 async with asyncio.timeout(_DRAIN_SECONDS):
                     await desk.close()
                     await relay.flush()
-                    await notary.keep()
+                    await witness()
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)

@@ -4,7 +4,8 @@ import pytest
 
 from tests.integration.audit.ledger import draft, soon
 from troth_contracts.errors import Unavailable
-from troth_ledger.checkpoints import Checkpoint, unverified_checkpoint
+from troth_ledger.checkpoints import Checkpoint, open_checkpoint, unverified_checkpoint
+from troth_ledger.keyring import write_keyring
 from troth_ledger.notes import Signer
 
 
@@ -87,6 +88,24 @@ async def test_only_what_the_ledger_signed_is_imported(bench, replica, client, b
         assert (await restore(replica, *attempt)).json()["reason"] == "backup_unproved"
     assert (await restore(replica, export, note, "steward")).status_code == 403
     assert len((await tables(bench))[0]) == 4
+
+
+async def test_a_key_rotates_with_no_restart_and_old_backups_restore(
+    bench, replica, backup, tmp_path
+):
+    old = replica.audit.notary.keyring
+    await replica.stop()
+    write_keyring(path := tmp_path / "key", old)
+    replica = await bench.replica(signing_key_file=path)
+    write_keyring(path, new := old.with_new_key().with_old_keys_retired())
+
+    async def rotated():
+        return (await replica.get("keys")).text.split() == list(map(str, new.verifiers))
+
+    await soon(rotated)
+    assert open_checkpoint((await replica.get("checkpoint")).text, new.verifiers[:1]).size == 10
+    await bench.roll_back_to(4)
+    assert (await restore(replica, *backup)).json()["imported"] == 6
 
 
 async def test_a_backup_of_another_branch_is_refused(bench, replica, client, backup):

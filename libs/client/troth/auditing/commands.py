@@ -23,8 +23,10 @@ def add_witnessing(group: typer.Typer) -> None:
     for command in (export, checkpoint, watch):
         group.command()(command)
     keys = typer.Typer(help="The keys that sign checkpoints.", no_args_is_help=True)
-    for name, each in {"show": show_keys, "new": new, "rotate": rotate, "retire": retire}.items():
-        keys.command(name)(each)
+    keys.command("show")(show_keys)
+    keys.command()(new)
+    keys.command()(rotate)
+    keys.command()(retire)
     group.add_typer(keys, name="key")
 
 

@@ -48,7 +48,7 @@ def verify(
             bundle = stack.enter_context(zipfile.ZipFile(file))
             if inputs.RECEIPT not in bundle.namelist():
                 raise _unknown(path)
-            file = io.BufferedReader(stack.enter_context(bundle.open(inputs.RECEIPT)))  # type: ignore[type-var]
+            file = cast(io.BufferedReader, stack.enter_context(bundle.open(inputs.RECEIPT)))
             recompute = partial(inputs.recompute_from, bundle)
         content = _export_or_text(file, path)
         if not isinstance(content, bytes):
@@ -87,7 +87,7 @@ def _opened(path: Path) -> Iterator[io.BufferedReader]:
         file = cast(io.BufferedReader, opened)
         try:
             if file.peek(2).startswith(b"\x1f\x8b"):
-                file = io.BufferedReader(gzip.GzipFile(fileobj=file), _BUFFER)  # type: ignore[type-var]
+                file = io.BufferedReader(gzip.GzipFile(fileobj=file), _BUFFER)
             yield file
         except (zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise InvalidArgument(

@@ -64,7 +64,7 @@ class AuditCalls:
 
     @call
     def audit_tail(
-        self, after: int, *, wait: float = 20, **filters: str | None
+        self, /, after: int, *, wait: float = 20, **filters: str | None
     ) -> Steps[tuple[list[AuditEvent], int]]:
         """The next events, as soon as there are any, and the `after` for the call that follows."""
         page = yield from get(
