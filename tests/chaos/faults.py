@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 import nats
 import psutil
 
-from tests.stack import answers
+from tests.stack import answers, eventually
+from troth_contracts.errors import Unavailable
 from troth_contracts.topology import (
     ACCESS_SUBJECT,
     READ_SUBJECT,
@@ -42,7 +43,14 @@ def kill(fleet, rng, name):
     victim = pick(fleet, rng, name)
     victim.kill()
     yield
-    victim.start(wait=name not in SERVICES)
+
+    def started():
+        # PostgreSQL refuses to start until the last of its old backends has let go of its memory.
+        with suppress(Unavailable):
+            victim.start(wait=name not in SERVICES)
+            return True
+
+    eventually(started)
 
 
 @contextmanager

@@ -43,7 +43,7 @@ def writing(fleet, writers):
     acknowledged, stop, seeds = [], threading.Event(), itertools.count()
 
     def keep_writing():
-        with troth.Client(fleet.url, fleet.token, patience=180) as client:
+        with troth.Client(fleet.url, fleet.token, patience=90) as client:
             while not stop.is_set():
                 write(client, next(seeds), acknowledged)
 

@@ -133,7 +133,11 @@ class Subscription:
                     received, waiting = received + 1, message.metadata.num_pending
                     if message.metadata.sequence.consumer != received:
                         return
-                    event = parse_entry(message.data)
+                    try:
+                        event = parse_entry(message.data)
+                    except DataLoss:  # The audit service rebuilds a stream that holds a stray.
+                        log.warning("a message on the stream is not a ledger entry")
+                        continue
                     recognised = recognised or self._recognises(event)
                     if event.position > self.position:
                         yield event

@@ -1,6 +1,7 @@
 """A domain service's hold on the system: its projection, its way to append, and the blobs."""
 
 import asyncio
+import logging
 import random
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -28,6 +29,8 @@ from troth_runtime.projection.view import View
 from troth_runtime.settings import Settings
 from troth_runtime.telemetry import metrics
 from troth_runtime.telemetry.traces import current_traceparent
+
+log = logging.getLogger(__name__)
 
 MIGRATIONS = Path(__file__).parent / "projection" / "migrations"
 
@@ -117,15 +120,14 @@ class Node:
 
     def run_in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run `work` until the service stops. If it crashes, the service is no longer ready."""
-        self._tasks.append(asyncio.create_task(work, name=work.__qualname__))
+        self._tasks.append(asyncio.create_task(work))
         return self._tasks[-1]
 
     async def check_ready(self) -> None:
         for task in self._tasks:
             if task.done() and (error := task.exception()):
-                raise Unavailable(
-                    "task_crashed", f"{task.get_name()} crashed in {self.name}. Restart it."
-                ) from error
+                log.error("a background task crashed", exc_info=error)
+                raise Unavailable("task_crashed", f"A part of {self.name} crashed. Restart it.")
         try:
             await asyncio.wait_for(self.follower.catch_up(), 2)
         except TimeoutError:

@@ -22,7 +22,7 @@ def add_list(router: APIRouter, service: str, kind: Kind[Any], path: str = "") -
     fields: dict[str, Any] = dict.fromkeys(kind.keys, (str | None, None))
     filters = create_model("Filters", __base__=Paging, **fields)
 
-    async def list_records(request: Request, query: Annotated[filters, Query()]) -> Any:  # type: ignore[valid-type]
+    async def list_records(request: Request, query: Annotated[filters, Query()]) -> Any:
         given = {key: getattr(query, key) for key in kind.keys}
         return await _node(request, service).page(kind, query, **given)
 

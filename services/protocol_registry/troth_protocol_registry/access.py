@@ -3,8 +3,9 @@
 import asyncio
 
 from nats.aio.msg import Msg
+from pydantic import ValidationError
 
-from troth_contracts.errors import NotFound, TrothError, Unavailable
+from troth_contracts.errors import InvalidArgument, NotFound, TrothError, Unavailable
 from troth_contracts.events import Event
 from troth_contracts.holdouts import (
     HOLDOUTS,
@@ -75,13 +76,15 @@ class Receipts:
         task.add_done_callback(self._answering.discard)
 
     async def _answer(self, message: Msg) -> None:
-        call = AccessCall.model_validate_json(message.data)
         try:
+            call = AccessCall.model_validate_json(message.data)
             with span("holdout access", (message.headers or {}).get("traceparent")):
                 reply = await (
                     self.preview(call.look) if call.preview else self.take(call.look, call.actor)
                 )
             body = reply.model_dump_json().encode()
+        except ValidationError:
+            body = bytes(problem(InvalidArgument("invalid_request", "This is no call.")).body)
         except TrothError as error:
             body = bytes(problem(error).body)
         except DATABASE_DOWN:

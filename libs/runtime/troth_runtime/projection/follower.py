@@ -83,7 +83,8 @@ class Follower:
             try:
                 await (self._apply_heard() if tick % _POLL_EVERY else self.catch_up())
             except (Unavailable, *DATABASE_DOWN) as error:
-                log.warning("the projection is behind: %s", getattr(error, "reason", type(error)))
+                why = getattr(error, "reason", type(error).__name__)
+                log.warning("the projection is behind: %s", why)
             tick += 1
             await asyncio.sleep(_IDLE_SECONDS)
 
