@@ -21,7 +21,7 @@ from troth_judging.inputs import (
     runs_to_judge,
 )
 from troth_judging.method_terms import RESAMPLING
-from troth_judging.scene import too_many_unanswered
+from troth_judging.scene import Scene, too_many_unanswered
 from troth_judging.slices import rows_by_value, rows_where
 from troth_tables.alignment import align
 
@@ -133,6 +133,13 @@ def obstacles(
         label = labels[label_id]
         if idle := [metric for metric in metrics_of(terms, label) if not fits(metric, label)]:
             found.append(f"{idle[0]} cannot judge the {label.task} label {label.name!r}.")
+        # How many outcomes are blank is among a dataset's public counts.
+        scene = Scene.of(terms, label_id, label, Aligned(aligned.rows, {}))
+        if scene.reason == "unknown_outcomes":
+            found.append(
+                f"{scene.support.unlabelled:,} targets of {label.name!r} have no outcome, which is "
+                f"past max_unlabelled_share ({terms.max_unlabelled_share:g})."
+            )
     for scorer in (MODEL, *terms.comparator_ids):
         found += _gaps(terms, labels, aligned, scorer)
     return found

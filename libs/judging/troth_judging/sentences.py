@@ -51,15 +51,6 @@ def why_not_evaluated(criterion: Criterion) -> str:
     return criterion.detail or f"{why[:1].upper()}{why[1:]}."
 
 
-def exit_code(report: Report) -> int:
-    """A registered pass that is not confirmatory must not open a gate."""
-    verdict = report.verdict
-    if verdict.overall == "fail":
-        return 1
-    registered = "not_preregistered" not in verdict.not_confirmatory_because
-    return 0 if verdict.overall == "pass" and (verdict.confirmatory or not registered) else 4
-
-
 def name_of(report: Report, scorer: str) -> str:
     return report.evaluation_basis.names.get(scorer, "the model" if scorer == MODEL else scorer)
 

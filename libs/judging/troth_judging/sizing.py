@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 from troth_contracts.evidence import Comparison
-from troth_stats.power import power_at
+from troth_stats.power import power_at, units_needed
 
 MOST_UNITS = 10**12
 
@@ -37,6 +37,7 @@ class Spread:
 
     def units_for(self, gap: float, alpha: float, power: float = 0.8) -> int | None:
         """None where no amount of data within reason would do."""
-        sizes = range(2, MOST_UNITS)
+        unguarded = units_needed(self.units, self.standard_error, gap, alpha, power)
+        sizes = range(unguarded or MOST_UNITS, MOST_UNITS)
         index = bisect_left(sizes, True, key=lambda units: self.power(units, gap, alpha) >= power)
         return sizes[index] if index < len(sizes) else None

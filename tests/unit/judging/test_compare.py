@@ -116,13 +116,19 @@ def test_the_columns_of_a_matrix_are_the_sorted_classes(classes):
 def test_class_probabilities_in_a_file_are_named_by_a_pattern(command):
     frame = pl.DataFrame(
         {"kind": list("abc") * 20, "guess": list("aab") * 20}
-        | {f"p_{name}": [0.1 + 0.7 * (name == other) for other in "abc"] * 20 for name in "abc"}
+        | {f"p_{name}": [0.17 + 0.5 * (name == other) for other in "abc"] * 20 for name in "abc"}
     )
     code, printed = command(
         "--truth", "kind", "--model", "p_{class}", "--against", "guess", frame=frame
     )
     assert code == 0
     assert "macro_f1" in printed
+    flat = frame.with_columns(q_a=0.33, q_b=0.33, q_c=0.33)
+    columns = ["--truth", "kind", "--model", "p_{class}", "--against", "q_{class}"]
+    assert "log_loss  q_{class}" in (
+        printed := command(*columns, "--metric", "log_loss", frame=flat)[1]
+    )
+    assert "metric_not_applicable" not in printed
 
 
 def test_a_bad_cell_is_named_and_the_truth_is_no_scorer(command):

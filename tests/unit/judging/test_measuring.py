@@ -127,7 +127,7 @@ def test_predicted_classes_fall_back_on_probabilities():
 
 
 def test_slips_are_found_without_any_outcome():
-    blind = ROWS.with_columns(pl.lit(None, pl.Int8).alias("label:y"))
+    blind = ROWS.with_columns(pl.lit(0, pl.Int8).alias("label:y"))
     logits, costs = scores(ROWS, GOOD - 0.5), scores(ROWS, GOOD, "ok")
     mcnemar = declared(labels=["ok"], metrics=["mean"], method={"kind": "mcnemar"})
     check_scores(declared(), LABELS, blind, "model", logits)
@@ -154,6 +154,8 @@ def test_slips_are_found_without_any_outcome():
         "too_many_slice_values",
     ]
     assert obstacles(declared(), LABELS, blind, SEALED) == []
+    (blank,) = obstacles(declared(), LABELS, targets([None, *TRUTH[1:]]), SEALED)
+    assert "past max_unlabelled_share" in blank
     partial = {"model": {"": logits[3:]}}
     assert obstacles(declared(min_units=401), LABELS, blind, partial) == [
         "There are 400 entities in the dataset, and min_units is 401.",

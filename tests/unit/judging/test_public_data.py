@@ -45,7 +45,7 @@ def test_a_trained_churn_model_against_a_rule_matches_scikit_learn():
     customers = pd.read_csv(shared("telco_churn/Telco-Customer-Churn.csv"))
     columns = ["tenure", "MonthlyCharges", "Contract", "InternetService", "PaymentMethod"]
     features, truth = pd.get_dummies(customers[columns]), (customers.Churn == "Yes").to_numpy()
-    fitted = LogisticRegression(max_iter=1000).fit(features[:4000], truth[:4000])
+    fitted = LogisticRegression(solver="liblinear").fit(features[:4000], truth[:4000])
     model = fitted.predict_proba(features[4000:])[:, 1]
     test = customers[4000:]
     rule = np.where(test.Contract == "Month-to-month", 0.5, 0.1)

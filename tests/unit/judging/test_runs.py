@@ -1,5 +1,6 @@
 """Go/no-go over pinned runs."""
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -159,3 +160,19 @@ def test_a_guard_on_a_slice_with_nothing_to_miss_is_not_a_pass():
 def test_a_slice_value_that_no_target_has_is_refused_before_any_look():
     with pytest.raises(InvalidArgument, match="slice_value_not_in_dataset"):
         check_targets(protocol([CLEAR | {"where": {"borderline": "false"}}]), LABELS, HEADLINES)
+
+
+def test_an_equally_good_model_often_beats_by_runs_and_rarely_with_the_interval():
+    def runs(random, truth, names):
+        hard = random.random(160) < 0.15
+        return {name: 1.0 * (truth ^ (hard | (random.random(160) < 0.07))) for name in names}
+
+    terms, results = protocol([FULL], guard=None, resamples=400), []
+    for seed in range(200):
+        random = np.random.default_rng(seed)
+        truth = random.random(160) < 0.3
+        rows = targets(truth)
+        sealed = scorers(rows, model=runs(random, truth, PERFECT), old=runs(random, truth, OLD))
+        results += judge(terms, rows, sealed, seed=seed).verdict.criteria
+    assert sum(c.shortfall != "runs_rule" for c in results) > 40
+    assert sum(c.result == "pass" for c in results) <= 7

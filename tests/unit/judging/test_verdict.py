@@ -20,7 +20,7 @@ from troth_contracts.evidence import Comparison, Measurement, SafeguardStatus
 from troth_contracts.report import Basis, Report, Standing
 from troth_judging.measuring import measure
 from troth_judging.rules import interval_rule
-from troth_judging.sentences import exit_code, sentences
+from troth_judging.sentences import sentences
 from troth_judging.verdict import conclude
 from troth_ledger.canonical import canonical
 
@@ -122,7 +122,7 @@ def test_a_failure_outranks_a_criterion_that_was_not_evaluated():
         declared(arms=["gbdt"]), ROWS, scorers(ROWS, model=WEAK, old=GOOD), safeguards=skipped
     )
     assert [c.result for c in report.verdict.criteria] == ["not_evaluated", "fail"]
-    assert (report.verdict.overall, exit_code(report)) == ("fail", 1)
+    assert report.verdict.overall == "fail"
     assert "It is worse" in sentences(report)[2]
 
 
@@ -156,7 +156,6 @@ def test_a_reused_holdout_keeps_its_numbers_and_says_what_to_do():
     standing = Standing(confirmatory=False, not_confirmatory_because=["reused_holdout"])
     first, second = judge(declared(), ROWS, SEALED), judge(declared(), ROWS, SEALED, standing)
     assert (second.verdict.overall, second.evidence) == ("pass", first.evidence)
-    assert (exit_code(first), exit_code(second)) == (0, 4)
     assert [r.verdict.criteria[0].conclusion for r in (first, second)] == [
         "benefit",
         "inconclusive",

@@ -29,7 +29,7 @@ def compare(
     entity: shared.Entity = None,
     metric: shared.Metrics = None,
     margin: Annotated[
-        list[str] | None, option("The improvement to clear: X, or METRIC=X. Default: 0.")
+        list[str] | None, option("The improvement to clear: X, or METRIC=X. Default: 0.", "X")
     ] = None,
     method: shared.Method = "bootstrap",
     task: shared.Task = None,
