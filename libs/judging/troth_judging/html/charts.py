@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from troth_contracts.backtests import RANDOM, BacktestReport, LabelLead
 from troth_contracts.protocol import MODEL
@@ -13,6 +13,7 @@ Point = tuple[float, float]
 Tick = tuple[float, str]
 
 _STYLES = 6
+_MOST_BANDS = 3
 _UNIT = Axis(0, 1)
 
 
@@ -103,10 +104,17 @@ def lead_charts(report: BacktestReport, label: LabelLead) -> list[Chart]:
         shares.append(_banded(name, style, curve))
         paired = [(p.lead_days, p.difference, p.ci) for p in one.model_minus_reference]
         differences.append(_banded(name, style, paired))
-    charts = (
-        _by_days("Positives alerted at least this early", "Share of eligible positives", shares),
-        _by_days("The model minus each reference", "Paired difference", differences),
-    )
+    # Bands that overlap hide each other: among many, each reference's is in its own paired chart.
+    if sum(bool(one.line) for one in shares) > _MOST_BANDS:
+        shares = [one if one.style == f"s-{MODEL}" else replace(one, band=()) for one in shares]
+    charts = [
+        _by_days("Positives alerted at least this early", "Share of eligible positives", shares)
+    ]
+    paired_chart = _by_days("", "Paired difference", differences)
+    charts += [
+        replace(paired_chart, title=f"The model minus {one.name}", series=[one])
+        for one in paired_chart.series
+    ]
     return [chart for chart in charts if chart.series]
 
 
