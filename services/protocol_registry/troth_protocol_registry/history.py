@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from troth_contracts.errors import TrothError
 from troth_contracts.supplies import DatasetRecord
-from troth_protocol_registry.records import ACCESSES, SKETCHES, SketchRecord
+from troth_protocol_registry.records import ACCESSES, RESTARTS, SKETCHES, SketchRecord
 from troth_protocol_registry.standing import History
 from troth_runtime.catalog import DATASETS, table_of
 from troth_runtime.database import DATABASE_DOWN
@@ -48,6 +48,7 @@ class Historian:
             await view.list(ACCESSES, holdout_id=holdouts),
             overlapping,
             lambda parts: found.share(lambda *part: part in parts) if parts else 0.0,
+            max((restart.position for restart in await view.list(RESTARTS)), default=0),
         )
 
     async def _index_new(self, view: View) -> None:

@@ -1,5 +1,6 @@
 """What the registry projects, beyond the catalog that all services share."""
 
+from troth_contracts.audit import LedgerRestarted
 from troth_contracts.base import Fingerprint, Id
 from troth_contracts.events import Recorded
 from troth_contracts.holdouts import AccessRecord, HoldoutAccessed
@@ -17,6 +18,7 @@ class SketchRecord(Recorded):
 
 
 ACCESSES = Kind("access", AccessRecord, ("holdout_id", "protocol_id", "purpose"))
+RESTARTS = Kind("restart", Recorded)
 SKETCHES = Kind("sketch", SketchRecord)
 """In the order that datasets became ready, which a build's first position is not."""
 
@@ -24,4 +26,5 @@ RULES = combined(
     CATALOG,
     EVENT_DATA,
     {HoldoutAccessed: ACCESSES.rule(), DatasetBuilt: SKETCHES.rule()},
+    {LedgerRestarted: RESTARTS.rule()},
 )

@@ -27,6 +27,8 @@ class History:
     overlapping: frozenset[Part]
     share_in: Callable[[set[Part]], float]
     """The share of its test targets that are rows of any of these parts."""
+    lost_at: int = 0
+    """Where entries were last given up for lost. They may have held a look at any older data."""
 
     def of_this_holdout(self, access: AccessRecord) -> bool:
         here = (self.dataset.dataset_id, self.dataset.holdout_id)
@@ -67,10 +69,16 @@ def outlook(
     if look.partition != "test":
         because.append("validation_split")
     else:
-        if earlier and not _is_a_declared_look(look, history, earlier, protocol, sealed_at):
+        presumed = history.dataset.position < history.lost_at or _predates(history, history.lost_at)
+        declared = earlier and _is_a_declared_look(look, history, earlier, protocol, sealed_at)
+        if presumed or (earlier and not declared):
             because.append("reused_holdout")
         fresh = not because
-        if protocol and protocol.terms.order == "before_data" and _predates(history, protocol):
+        if (
+            protocol
+            and protocol.terms.order == "before_data"
+            and _predates(history, protocol.position)
+        ):
             because.append("holdout_predates_protocol")
         if protocol and protocol.terms.seed not in (None, look.seed):
             because.append("seed_not_as_declared")
@@ -106,8 +114,8 @@ def _is_a_declared_look(
     )
 
 
-def _predates(history: History, protocol: ProtocolRecord) -> bool:
-    older = {id_: d for id_, d in history.related.items() if d.position < protocol.position}
+def _predates(history: History, position: int) -> bool:
+    older = {id_: d for id_, d in history.related.items() if d.position < position}
     if any(other.holdout == history.dataset.holdout for other in older.values()):
         return True
     return history.share_in({p for p in history.overlapping if p[0] in older}) >= REUSED_FROM
