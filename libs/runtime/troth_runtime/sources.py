@@ -27,7 +27,8 @@ def check_files(blobs: Blobs, snapshot: SnapshotRecord) -> None:
     """Both the files as they came, and the table that was made of them."""
     with _as_pinned(snapshot):
         for digest in (*snapshot.file_digests, snapshot.table.blob):
-            blobs.get(digest)
+            with blobs.as_file(digest):
+                pass
 
 
 def load_events(

@@ -51,4 +51,7 @@ class Encoding:
 
     def _numbers(self, column: pl.Series) -> Floats:
         values: Floats = column.to_numpy()
-        return np.copysign(np.log1p(np.abs(values)), values) if self._logarithmic else values
+        if not self._logarithmic:
+            return values
+        logarithms = np.abs(values) + 1
+        return np.copysign(np.log(logarithms, out=logarithms), values, out=logarithms)

@@ -4,8 +4,8 @@ A predictor takes rows and gives a matrix: one column, or for a multiclass label
 """
 
 import warnings
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,16 @@ Predictor = Callable[[pl.DataFrame], Floats]
 
 MAX_NEWTON_WEIGHTS = 400
 CELLS_AT_ONCE = 8_000_000
+
+
+@contextmanager
+def repeatably() -> Iterator[None]:
+    """Each fit stays on one thread, since the order of a parallel sum would reach the report."""
+    import sklearn.linear_model  # noqa: F401  (Only a library that is loaded can be limited.)
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        yield
 
 
 def constant(truth: np.ndarray, label: Label) -> Predictor:
@@ -38,7 +48,7 @@ def linear(train: pl.DataFrame, truth: np.ndarray, label: Label, encoding: Encod
         model = LogisticRegression(solver="newton-cholesky")
     else:
         model = LogisticRegression(max_iter=500)
-    _fit(model, encoding.matrix(train), truth)
+    model.fit(encoding.matrix(train), truth)
     weights, intercepts = np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_)
 
     def predict(rows: pl.DataFrame) -> Floats:
@@ -69,7 +79,9 @@ def boosted(
         early_stopping=False,
         random_state=seed % 2**32,
     )
-    _fit(model, encoding.matrix(train), truth)
+    # OpenMP keeps a limit for each calling thread.
+    with threadpool_limits(1, "openmp"):
+        model.fit(encoding.matrix(train), truth)
 
     def predict_some(rows: pl.DataFrame) -> Floats:
         if regression:
@@ -79,19 +91,11 @@ def boosted(
     def predict(rows: pl.DataFrame) -> Floats:
         if rows.is_empty():
             return constant(truth, label)(rows)
-        with threadpool_limits(1):
+        with threadpool_limits(1, "openmp"):
             batches = rows.iter_slices(max(1, CELLS_AT_ONCE // encoding.width))
             return np.vstack([predict_some(batch) for batch in batches])
 
     return predict
-
-
-def _fit(model: Any, matrix: Floats, truth: np.ndarray) -> None:
-    """On one thread, since the order of a parallel sum would reach the report's bytes."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        model.fit(matrix, truth)
 
 
 def _by_class(probabilities: Floats, seen: np.ndarray, label: Label) -> Floats:

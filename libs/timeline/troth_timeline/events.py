@@ -13,6 +13,7 @@ from troth_tables.numbers import numbers
 from troth_tables.table import Table
 from troth_tables.texts import keys, texts
 from troth_tables.times import times
+from troth_timeline.ordering import sort_events
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,3 @@ def bind_observations(table: Table, columns: ObservationColumns, label: Label) -
         "value": outcomes(table, columns.value, label),
     }
     return pl.DataFrame(bound).sort(*bound)
-
-
-def sort_events(events: pl.DataFrame) -> pl.DataFrame:
-    """Every column takes part, so the order of arrival leaves no trace, not even in a float sum."""
-    return events.sort(events.columns)

@@ -12,10 +12,10 @@ from troth_contracts.injection import Background, Fixture, Plant
 from troth_contracts.labels import Label
 from troth_stats.seeds import named_seed
 from troth_timeline.alerts import top
-from troth_timeline.events import sort_events
 from troth_timeline.hashing import draws, key_hashes
 from troth_timeline.histories import Histories
 from troth_timeline.instants import DAY, INSTANT, Mask, as_instants, micros, written
+from troth_timeline.ordering import sort_events
 
 DEFAULT_CUTOFF = datetime(2026, 1, 1, tzinfo=UTC)
 

@@ -1,7 +1,10 @@
 """Built-in references, fitted on the train split alone."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -9,6 +12,7 @@ import polars as pl
 from troth_contracts.evidence import SafeguardStatus
 from troth_contracts.labels import Label
 from troth_stats.seeds import named_seed
+from troth_stats.threads import spread, thread_count
 from troth_timeline import estimators
 from troth_timeline.encoding import Encoding
 from troth_timeline.estimators import Predictor
@@ -16,6 +20,7 @@ from troth_timeline.estimators import Predictor
 MIN_TRAIN_TARGETS = 50
 MAX_TRAIN_TARGETS = 200_000
 MAX_TRAIN_CELLS = 20_000_000
+MAX_FITS_AT_ONCE = 4
 
 _OWN_FEATURES = {
     "recency": ("feature:recency_days", "feature:first_event"),
@@ -59,27 +64,30 @@ def fit_safeguards(
     seed: int = 0,
     opaque_inputs: bool = False,
 ) -> Fitted:
-    statuses = []
+    arms = sorted(arms)
+    trains = {key: _Train(dataset, key, labels[key], seed) for key in sorted(labels) if arms}
+    pairs = list(product(arms, trains))
+
+    def attempt(pair: tuple[str, str]) -> tuple[SafeguardStatus, Predictor | None]:
+        told = partial(SafeguardStatus, arm=pair[0], label=pair[1])
+        if opaque_inputs:
+            return told(status="skipped", reason="not_supported_for_inputs"), None
+        try:
+            return told(status="fitted"), trains[pair[1]].fit(pair[0])
+        except _Skip as skip:
+            return told(status="skipped", reason=str(skip)), None
+        except (ArithmeticError, MemoryError, ValueError) as error:
+            # The error's text may quote a user's values, and reports are public.
+            return told(status="failed", reason=f"fit_failed:{type(error).__name__}"), None
+
+    learns = set(arms) - {"prevalence"} and any(t.features and t.enough for t in trains.values())
+    with estimators.repeatably() if learns else nullcontext():
+        attempts = spread(attempt, pairs, min(thread_count(), MAX_FITS_AT_ONCE))
     predictors: dict[str, dict[str, Predictor]] = {}
-    for label_id, label in sorted(labels.items()) if (arms := sorted(arms)) else ():
-        train = _Train(dataset, label_id, label, seed)
-        for arm in arms:
-            outcome: dict[str, str] = {"status": "fitted"}
-            try:
-                if opaque_inputs:
-                    raise _Skip("not_supported_for_inputs")
-                predictor = train.fit(arm)
-                predictors.setdefault(arm, {})[label_id] = predictor
-            except _Skip as skip:
-                outcome = {"status": "skipped", "reason": str(skip)}
-            except (ArithmeticError, MemoryError, ValueError) as error:
-                # The error's text may quote a user's values, and reports are public.
-                outcome = {"status": "failed", "reason": f"fit_failed:{type(error).__name__}"}
-            statuses.append(
-                SafeguardStatus.model_validate({"arm": arm, "label": label_id, **outcome})
-            )
-    statuses.sort(key=lambda status: (status.arm, status.label))
-    return Fitted(labels, tuple(statuses), predictors, opaque_inputs)
+    for status, predictor in attempts:
+        if predictor:
+            predictors.setdefault(status.arm, {})[status.label] = predictor
+    return Fitted(labels, tuple(status for status, _ in attempts), predictors, opaque_inputs)
 
 
 class _Skip(Exception):
@@ -92,21 +100,26 @@ class _Train:
     def __init__(self, dataset: pl.DataFrame, label_id: str, label: Label, seed: int) -> None:
         self._dataset, self._label, self._seed = dataset, label, seed
         self._built = f"censored:{label_id}" in dataset.columns
+        self.features = [name for name in dataset.columns if name.startswith("feature:")]
+        self.enough = False
         if label.task != "measure":
             truth = dataset[f"label:{label_id}"]
             self._rows = ((dataset["split"] == "train") & truth.is_not_null()).arg_true()
             self._truth = truth.gather(self._rows).to_numpy()
+            self.enough = (
+                len(self._truth) >= MIN_TRAIN_TARGETS and self._truth.min() < self._truth.max()
+            )
 
     def fit(self, arm: str) -> Predictor:
         if self._label.task == "measure":
             raise _Skip("family_not_applicable")
-        if len(self._truth) < MIN_TRAIN_TARGETS or self._truth.min() == self._truth.max():
+        if not self.enough:
             raise _Skip("insufficient_label_support")
         with np.errstate(over="raise", invalid="raise"):
             if arm == "prevalence":
                 return estimators.constant(self._truth, self._label)
-            features = [name for name in self._dataset.columns if name.startswith("feature:")]
-            columns = [name for name in _OWN_FEATURES.get(arm, features) if name in features]
+            own = _OWN_FEATURES.get(arm)
+            columns = [name for name in self.features if own is None or name in own]
             train, truth = self._sample(columns, MAX_TRAIN_TARGETS)
             encoding = Encoding(train, columns, logarithmic=self._built)
         if not encoding.width:

@@ -1,5 +1,7 @@
 """Requesting backtests, and reading their reports."""
 
+import asyncio
+
 from fastapi import Response
 
 from troth_backtest import engines
@@ -86,7 +88,7 @@ async def _resolve(
     if needs_launch(first):
         check_admitted(case, request.engine)
         if request.engine == FULL_BOOK:
-            await desk.checkers.run(check_files, desk.node.blobs, case.pinned)
+            await asyncio.to_thread(check_files, desk.node.blobs, case.pinned)
     return inputs, first
 
 

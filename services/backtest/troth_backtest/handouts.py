@@ -16,6 +16,7 @@ from troth_runtime.sealed import store_table
 from troth_tables.reader import read_table
 from troth_tables.scores import bind_scores
 from troth_tables.storage import from_parquet, to_parquet
+from troth_timeline.rosters import under_real_keys
 
 
 def secret_of(events: pl.DataFrame) -> bytes:
@@ -60,8 +61,6 @@ def store_answer(
     answer: ScoringAnswer,
     labels: Mapping[str, Label],
 ) -> StoredTable:
-    from troth_timeline.handouts import under_real_keys
-
     table = read_table(blobs.get(file.digest), name=file.name, options=answer)
     scores = bind_scores(table, answer.columns, labels)
     roster = from_parquet(blobs.get(handout.roster))

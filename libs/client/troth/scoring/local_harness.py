@@ -26,9 +26,10 @@ from troth_timeline.book import Book
 from troth_timeline.censor_clock import censor_clock
 from troth_timeline.events import bind_events
 from troth_timeline.features import feature_names
-from troth_timeline.handouts import hand_out, under_real_keys
+from troth_timeline.handouts import hand_out
 from troth_timeline.injection_books import make_books
 from troth_timeline.injection_grading import Bars, check_fixture, grade
+from troth_timeline.rosters import under_real_keys
 
 
 def harness(

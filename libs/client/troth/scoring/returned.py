@@ -10,7 +10,7 @@ from troth_contracts.errors import InvalidArgument
 from troth_tables.numbers import numbers
 from troth_tables.reader import read_table
 from troth_tables.texts import keys
-from troth_timeline.handouts import under_real_keys
+from troth_timeline.rosters import under_real_keys
 
 
 def score_columns(

@@ -12,7 +12,6 @@ from troth.scoring.onnx_files import load_onnx
 from troth.scoring.returned import score_columns
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.scoring import ScoringTask
-from troth_timeline.features import entity_features
 
 Source: TypeAlias = Callable[..., Any] | str | PathLike[str]
 Scoring: TypeAlias = Source | Mapping[str, Source]
@@ -41,6 +40,8 @@ class Scorer:
                     "Built-in features belong to a dataset that was built from events, and there "
                     "is none here. Score with a function that takes `events`.",
                 )
+            from troth_timeline.features import entity_features  # It loads the compiler.
+
             found = entity_features(
                 events, task.cutoff, task.features, observation_time=task.observation_time
             )

@@ -1,0 +1,102 @@
+"""Small seeded histories on a coarse grid, so that ties and exact boundaries are the usual case."""
+
+import random
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+
+import polars as pl
+
+from troth_contracts.columns import TemporalPlan
+from troth_contracts.event_data import EventColumns, Sampling, Shares, Window
+from troth_contracts.labels import Label
+from troth_tables.reader import read_table
+from troth_timeline.building import build
+from troth_timeline.events import Source, bind_events
+from troth_timeline.instants import INSTANT
+
+START = datetime(2024, 1, 1, tzinfo=UTC)
+COLUMNS = EventColumns(entity="entity", time="time", type="type", value="value")
+SCHEMA = {"entity": pl.String, "time": INSTANT, "type": pl.String, "value": pl.Float64}
+ODD_KEYS = ["007", "7", "7.0", "NA", "Zoë", "zoe", "é", "\U0001f600", "�", "a b"]
+
+
+def day(number):
+    return START + timedelta(days=number)
+
+
+def rule(name, kind, days, event_type=None):
+    return Label(
+        name=name,
+        task="binary",
+        rule={"kind": kind, "horizon_days": days, "event_type": event_type},
+    )
+
+
+def event_table(events):
+    """As two files that overlap in time, the second holding the late arrivals."""
+    whole = pl.DataFrame(events, schema=SCHEMA, orient="row")
+    files = [part for part in (whole[::2], whole[1::2]) if part.height]
+    return bind_events(map(read_table, files), COLUMNS)
+
+
+@dataclass(frozen=True)
+class Story:
+    events: list
+    observations: list
+    labels: dict
+    sampling: Sampling
+    clock: datetime
+
+    @cached_property
+    def source(self):
+        schema = {"entity": pl.String, "time": INSTANT, "value": pl.Int8}
+        seen = pl.DataFrame(self.observations, schema=schema, orient="row").sort(*schema)
+        observed = {key: seen for key, label in self.labels.items() if not label.rule}
+        return Source(event_table(self.events), self.clock, observed)
+
+    def build(self, **options):
+        options = {"secret": b"secret", "scope": "story", **options}
+        return build(self.source, self.labels, self.sampling, **options)
+
+    def changed(self, **fields):
+        return replace(self, **fields)
+
+
+def story(seed, entities=None):
+    draw = random.Random(seed)
+    keys = ODD_KEYS + [f"e{n}" for n in range(entities or draw.choice([2, 8, 25]))]
+
+    def moment():
+        nudge = timedelta(microseconds=draw.choice([0, 0, 0, 0, 0, 0, 1, -1]))
+        return day(5 * draw.randrange(-3, 48)) + nudge
+
+    events = [("e0", day(0), "buy", 1.0)]
+    for key in keys:
+        silent_from = day(draw.choice([30, 100, 999, 999]))
+        times = [moment() for _ in range(draw.choice([1, 3, 9, 14]))]
+        events += [
+            (key, time, draw.choice(["buy", "Buy", "visit", None]), draw.choice([None, 1.0, 5.0]))
+            for time in times
+            if time < silent_from
+        ]
+    events += draw.sample(events, 3)
+    draw.shuffle(events)
+    observations = [
+        (draw.choice([*keys, "stranger"]), moment(), draw.choice([0, 1, 1, None]))
+        for _ in range(3 * len(keys))
+    ]
+    candidates = {
+        "churn": rule("churn", "absence", draw.choice([10, 30]), draw.choice([None, "buy"])),
+        "repeat": rule("repeat", "presence", draw.choice([5, 30]), draw.choice([None, "BUY"])),
+        "seen": Label(name="seen", task="binary", maturation_days=draw.choice([0, 10])),
+    }
+    labels = {key: candidates[key] for key in sorted(draw.sample(sorted(candidates), 1 + seed % 2))}
+    window = Window(start=day(0), end=day(120))
+    if seed % 5:
+        sampling = Sampling(window=window, split=Shares(test=0.5, validation=0.1))
+    else:
+        ends = {"train_end": day(40), "validation_end": day(75), "test_end": day(115)}
+        plan = TemporalPlan(**ends, entities_may_span=True)
+        sampling = Sampling(window=window, temporal_plan=plan)
+    return Story(events, observations, labels, sampling, day(draw.choice([100, 180, 210, 235])))

@@ -1,0 +1,173 @@
+"""Reading event files, the censor clock, and what stops a build or a backtest."""
+
+import random
+from datetime import timedelta
+
+import polars as pl
+import pytest
+
+from tests.unit.timeline.stories import SCHEMA, day, rule, story
+from troth_contracts.columns import ReadOptions, TemporalPlan
+from troth_contracts.errors import TrothError
+from troth_contracts.event_data import EventColumns, Sampling, Shares, Window
+from troth_contracts.labels import Label
+from troth_ledger.canonical import fingerprint_bytes
+from troth_tables.reader import read_table
+from troth_timeline.build_checks import check_event_types
+from troth_timeline.censor_clock import censor_clock
+from troth_timeline.cutoffs import full_book_cutoffs, replay_cutoffs
+from troth_timeline.erasure import erasure_blob, read_erased
+from troth_timeline.events import bind_events
+from troth_timeline.ordering import sort_events
+
+NOW = day(10_000)
+
+
+def bound(text, **options):
+    table = read_table(text.encode(), name="events.csv", options=ReadOptions(**options))
+    return bind_events([table], EventColumns(entity="who", time="when"))
+
+
+def at(*days):
+    return pl.DataFrame({"time": [day(number) for number in days]})
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_fast_sort_is_a_sort_by_every_column(seed):
+    events = pl.DataFrame(story(seed).events, schema=SCHEMA, orient="row")
+    events = events.sort("time") if seed % 2 else events
+    events = events.drop(random.Random(seed).sample(["type", "value"], seed % 3))
+    assert sort_events(events).equals(events.sort(events.columns))
+
+
+def test_offsets_decide_which_side_of_a_cutoff_an_event_is_on():
+    events = bound("who,when\nb,2026-02-28T20:00:00-05:00\na,2026-03-01T01:30:00+02:00\n")
+    cutoff = day(0).replace(year=2026, month=3)
+    assert (events["time"] <= cutoff).to_list() == [True, False]
+
+
+def test_repeated_rows_stay_and_keys_are_text():
+    events = bound("who,when\n7,2026-01-01\n007,2026-01-01\n7,2026-01-01\n", timezone="UTC")
+    assert events["entity"].to_list() == ["007", "7", "7"]
+
+
+def test_the_clock_is_the_earliest_of_now_the_last_event_and_complete_through():
+    events = at(*range(100))
+    assert censor_clock(events, now=NOW) == day(99)
+    assert censor_clock(events, now=day(50)) == day(50)
+    assert censor_clock(events, now=NOW, complete_through=day(70)) == day(70)
+    assert censor_clock(events, now=NOW, complete_through=day(170)) == day(99)
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        [*range(100), 465],
+        [*range(100), 130],
+        [*range(100), 400, 3000, 3001],
+        [*range(100), -30_000, 465],
+        [*range(0, 360, 30)] * 50 + [720],
+        [*range(100)] * 100 + [465] * 60,
+        [0, 1, 2, 3, 400],
+    ],
+)
+def test_a_few_events_far_beyond_the_rest_need_complete_through(days):
+    with pytest.raises(TrothError, match="snapshot_end_unclear.*complete_through"):
+        censor_clock(at(*days), now=NOW)
+    assert censor_clock(at(*days), now=NOW, complete_through=day(3)) == day(3)
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        [0],
+        [*range(0, 360, 30)],
+        [*range(0, 360, 30)] * 50,
+        [d + hour / 24 for d in range(70) if d % 7 < 5 for hour in range(9, 17)] + [70.375],
+        [*range(100)] + [*range(200, 300)],
+    ],
+)
+def test_ordinary_endings_are_accepted(days):
+    assert censor_clock(at(*days), now=NOW) == day(max(days))
+
+
+def planned(*ends, **options):
+    names = ("train_end", "validation_end", "test_end")
+    plan = TemporalPlan(**dict(zip(names, map(day, ends), strict=True)), **options)
+    return Sampling(window=Window(start=day(0), end=day(120)), temporal_plan=plan)
+
+
+def windowed(start, end):
+    return Sampling(window=Window(start=day(start), end=day(end)), split=Shares())
+
+
+@pytest.mark.parametrize(
+    ("reason", "change"),
+    [
+        ("window_empty", {"sampling": windowed(-900, -800)}),
+        ("window_after_data", {"sampling": windowed(800, 900)}),
+        ("partition_shorter_than_horizon", {"sampling": planned(40, 50, 120)}),
+        ("entity_spans_partitions", {"sampling": planned(40, 80, 120)}),
+        ("label_has_no_source", {"labels": {"x": Label(name="x", task="binary")}}),
+    ],
+)
+def test_a_build_is_refused(reason, change):
+    told = story(1, 50).changed(labels={"churn": rule("churn", "absence", 30)}, clock=day(200))
+    with pytest.raises(TrothError, match=reason):
+        told.changed(**change).build()
+
+
+def test_a_misspelt_event_type_is_refused_and_not_read_as_churn():
+    types = pl.Series(["Buy", "visit", None])
+    check_event_types({"churn": rule("churn", "absence", 30, "BUY")}, types)
+    for known in (types, types.clear()):
+        with pytest.raises(TrothError, match="event_type_not_found"):
+            check_event_types({"churn": rule("churn", "absence", 30, "by")}, known)
+
+
+def test_default_cutoffs_are_sixths():
+    assert replay_cutoffs(None, day(0), day(60)) == tuple(map(day, range(10, 61, 10)))
+    labels = [rule("a", "absence", 30), rule("b", "presence", 10)]
+    assert full_book_cutoffs(None, day(60), day(150), labels) == (
+        tuple(map(day, range(70, 121, 10))),
+        day(150),
+    )
+    assert full_book_cutoffs([day(61), day(62)], day(60), day(150), labels)[1] == day(92)
+
+
+def test_cutoffs_keep_to_their_window():
+    tick, labels = timedelta(microseconds=1), [rule("a", "absence", 30)]
+    assert replay_cutoffs([day(0), day(60)], day(0), day(60))
+    assert full_book_cutoffs([day(60) + tick, day(120)], day(60), day(150), labels)
+    refused = [
+        ("cutoff_outside_window", replay_cutoffs, [day(0) - tick, day(9)], day(0), day(60)),
+        ("cutoff_outside_window", replay_cutoffs, [day(0), day(60) + tick], day(0), day(60)),
+        ("cutoffs_not_ascending", replay_cutoffs, [day(9), day(9)], day(0), day(60)),
+        ("window_has_no_length", replay_cutoffs, None, day(0), day(0)),
+        ("cutoff_outside_window", full_book_cutoffs, [day(60), day(70)], day(60), day(150), labels),
+        (
+            "cutoff_outside_window",
+            full_book_cutoffs,
+            [day(70), day(121)],
+            day(60),
+            day(150),
+            labels,
+        ),
+        ("full_book_window_empty", full_book_cutoffs, None, day(60), day(90), labels),
+    ]
+    for reason, call, *arguments in refused:
+        with pytest.raises(TrothError, match=reason):
+            call(*arguments)
+
+
+def test_an_erasures_digest_cannot_be_matched_without_the_secret():
+    blob = erasure_blob(["b", "a", "a"], b"secret")
+    assert blob == erasure_blob(["a", "b"], b"secret")
+    assert fingerprint_bytes(blob) != fingerprint_bytes(erasure_blob(["a", "b"], b"guess"))
+    assert read_erased([blob, erasure_blob(["c"], b"secret")]).to_list() == ["a", "b", "c"]
+
+
+def test_a_build_leaves_erased_entities_out_and_counts_them():
+    dataset, manifest = story(1).build(erased=pl.Series(["e0", "nobody"]))
+    assert "e0" not in dataset["entity"]
+    assert manifest.erased_entities == 1
