@@ -152,3 +152,37 @@ def test_a_commitment_holds_the_frozen_terms_and_keeps_a_name_as_text(cli, clien
     cli("protocol", "withdraw", study.name, "--reason=Replaced")
     assert "withdrawn: Replaced" in cli("protocol", "show", study.name).out
     assert study.declared["protocol_id"] in cli("protocol", "list").out
+
+
+def test_a_protocol_hands_its_temporal_plan_to_the_dataset(cli, prepare):
+    ends = {"train_end": "01-31", "validation_end": "02-28", "test_end": "03-31"}
+    plan = {name: f"2026-{day}T00:00:00Z" for name, day in ends.items()}
+    days = pl.Series(["2026-01-31", "2026-02-01", "2026-03-31", "2026-04-01"] * 150)
+    name = unique("study")
+    options = [f"--protocol={name}", "--anchor=day", "--timezone=UTC"]
+    study = prepare(customers(600).with_columns(day=days), *options, name=name, temporal_plan=plan)
+
+    told = cli("dataset", "show", name).out
+    assert "150 train, 150 validation, 150 test" in told
+    assert "outside_window: 150" in told
+    model = seal(cli, study, "good", "--as-of=day", "--timezone=UTC")
+    assert cli("evaluate", model, "--json").json["report"]["verdict"]["criteria"][0]["units"] == 150
+
+
+def test_a_measure_needs_no_outcome_column_and_takes_its_holdout_from_the_protocol(cli):
+    name = unique("cost")
+    label = {
+        "name": name,
+        "task": "measure",
+        "unit": "s",
+        "meaning": "Time",
+        "objective": "minimize",
+    }
+    study = Study(None, name=name, labels=[label], metrics=["mean"], holdout_id=name)
+    Path("protocol.yaml").write_text(yaml.safe_dump(study.terms))
+    customers(80).with_columns(new=pl.col("current") + pl.col("noise") - 1).write_csv("rows.csv")
+    study.file = "rows.csv"
+
+    cli("declare", "protocol.yaml")
+    cli("dataset", "add", "rows.csv", "--entity=customer", f"--protocol={name}", f"--name={name}")
+    assert "Pass (confirmatory)" in cli("evaluate", seal(cli, study, "new")).out

@@ -65,7 +65,7 @@ class DatasetCalls:
         supplies its labels, slices, holdout and temporal plan. With neither, the server's only
         protocol does.
         """
-        name = name or _default_name(table)
+        name = name or default_name(table)
         if protocol is not None or not labels:
             terms = (yield from ProtocolCalls.protocol(self, protocol)).terms
             known = yield from labels_by_id(terms.labels)
@@ -197,7 +197,7 @@ def _row_query(split: Split, form: str, outcomes: bool) -> dict[str, Any]:
     return {"split": split, "format": form, "outcomes": outcomes or None}
 
 
-def _default_name(table: Table) -> str:
+def default_name(table: Table) -> str:
     if isinstance(table, FileRecord | str | PathLike):
         path = Path(table.name if isinstance(table, FileRecord) else table)
         compressed = path.suffix.lower() in (".gz", ".zst", ".bz2", ".xz", ".zip")

@@ -65,7 +65,9 @@ def only(kind: str, name: str | None, rows: Sequence[Row]) -> str:
     more = f"\n  and {len(rows) - _MOST_SHOWN} older" if len(rows) > _MOST_SHOWN else ""
     if name is None:
         raise InvalidArgument(
-            "choice_required", f"Say which {kind[:-1]} you mean, by name or id:{listing}{more}"
+            "choice_required",
+            f"Say which {kind[:-1]} you mean with --{kind[:-1]} (in Python, {kind[:-1]}=), by name "
+            f"or id:{listing}{more}",
         )
     raise InvalidArgument(
         "ambiguous_name", f"{name!r} fits {len(rows)} {kind}. Use one of the ids:{listing}{more}"

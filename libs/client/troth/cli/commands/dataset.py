@@ -72,6 +72,7 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Add a table of outcomes. Declare the protocol that will judge it first."""
+    from troth.client.datasets import default_name
     from troth.config_files import read_model
     from troth_contracts.columns import TemporalPlan
 
@@ -101,7 +102,7 @@ def add(
             sheet=sheet,
         )
     text = describe(dataset)
-    if not (name or file.name).startswith(dataset.name) or name not in (None, dataset.name):
+    if dataset.name != (name or default_name(file)).strip():
         text += "\nThese rows were added before, so they keep their first name and time."
     show(dataset, text, as_json=as_json)
 
@@ -156,7 +157,8 @@ def describe(dataset: "DatasetRecord") -> str:
     lines = [f"Dataset {dataset.name!r} is {dataset.dataset_id}, added {when(dataset.created_at)}."]
     if not (counts := dataset.counts):
         return f"{lines[0]}\nStatus: {dataset.status} {dataset.reason or ''}".rstrip()
-    splits = ", ".join(f"{rows:,} {split}" for split, rows in counts.splits.items() if rows)
+    used = filter(counts.splits.get, ("train", "validation", "test", "excluded"))
+    splits = ", ".join(f"{counts.splits[split]:,} {split}" for split in used)
     lines.append(f"{counts.rows:,} rows of {counts.entities:,} entities: {splits}.")
     lines += [f"Excluded as {why}: {rows:,}." for why, rows in counts.exclusions.items() if rows]
     lines += [

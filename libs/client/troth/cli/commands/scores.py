@@ -122,7 +122,10 @@ def add(
             if not as_json:
                 # Told at once, since it stands even if the next scorer's are refused.
                 answered, targets = scores.counts["answered"], scores.counts["targets"]
-                say(f"Sealed {name}'s scores for {answered:,} of {targets:,} {split} targets.")
+                say(
+                    f"Sealed {name}'s scores for {answered:,} of the {targets:,} {split} targets "
+                    f"of {client.dataset(scores.dataset_id).name!r}."
+                )
     if as_json:
         print_json({"items": sealed})
 
