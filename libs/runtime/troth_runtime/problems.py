@@ -41,18 +41,26 @@ def problem(error: TrothError, status: int | None = None) -> JSONResponse:
     return JSONResponse(document.document(), status, _HEADERS.get(status), MEDIA_TYPE)
 
 
+def note_loss(error: TrothError) -> None:
+    if STATUS[error.code] == 500:
+        metrics.DATA_LOSS.inc()
+        log.error("stored data is damaged: %s", error.reason)
+
+
+def invalid_request(error: RequestValidationError) -> InvalidArgument:
+    causes = "; ".join(
+        f"{'.'.join(map(str, cause['loc'][1:])) or cause['loc'][0]}: {cause['msg']}"
+        for cause in error.errors()[:10]
+    )
+    return InvalidArgument("invalid_request", f"Mend the request. {causes}.")
+
+
 async def _answer(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, TrothError):
-        if STATUS[error.code] == 500:
-            metrics.DATA_LOSS.inc()
-            log.error("stored data is damaged: %s", error.reason)
+        note_loss(error)
         return problem(error)
     if isinstance(error, RequestValidationError):
-        causes = "; ".join(
-            f"{'.'.join(map(str, cause['loc'][1:])) or cause['loc'][0]}: {cause['msg']}"
-            for cause in error.errors()[:10]
-        )
-        return problem(InvalidArgument("invalid_request", f"Mend the request. {causes}."))
+        return problem(invalid_request(error))
     if isinstance(error, HTTPException):
         route = f"{request.method} {request.url.path}"
         response = problem(

@@ -38,7 +38,7 @@ class _ParsedRequest(Request):
             self._json = strict_json.parse(self._body)
 
 
-def _token(request: Request) -> str:
+def bearer_token(request: Request) -> str:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer" and token.strip():
         return token.strip()
@@ -56,7 +56,9 @@ class _GuardedRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def guard(request: Request) -> Response:
-            request.state.caller = await request.app.state.authenticator.caller(_token(request))
+            request.state.caller = await request.app.state.authenticator.caller(
+                bearer_token(request)
+            )
             if "\x00" in request.scope["path"] or b"%00" in request.scope["query_string"]:
                 raise InvalidArgument("invalid_text", "The URL holds a NUL. Remove it.")
             if self.body_field is None:

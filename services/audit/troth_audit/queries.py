@@ -85,7 +85,7 @@ class Queries:
         # only be served by its own index, so a page never costs a walk along the whole ledger.
         lead = next((column for column, value in wanted.items() if value is not None), None)
         position = "mentions.position" if lead == "mentions.id" else "entries.position"
-        after, last = await self._between(filters, after, head)
+        after, last = await self.between(filters, after, head)
         for column, value in wanted.items():
             if column == lead:
                 statement.arguments += [value, after, last]
@@ -151,7 +151,7 @@ class Queries:
             raise NotFound("id_not_found", f"The ledger has nothing about {id_!r}. Check the id.")
         return _found([parse_entry(entry.encode()) for (entry,) in rows], limit, head)
 
-    async def _between(self, filters: Filters, after: int, head: int) -> tuple[int, int]:
+    async def between(self, filters: Filters, after: int, head: int) -> tuple[int, int]:
         """Times rise with positions, so a span of time is a span of positions."""
         query = "SELECT position FROM entries WHERE time {} $1 ORDER BY time DESC LIMIT 1"
         if filters.since:

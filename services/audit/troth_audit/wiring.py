@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from troth_audit.answering import Desk
+from troth_audit.console import site
 from troth_audit.database import Database
 from troth_audit.guard import Guard
 from troth_audit.kept_checkpoint import KeptCheckpoint
@@ -93,7 +94,7 @@ async def start(settings: Settings) -> AsyncIterator[Audit]:
 
 service = Service(
     name="audit",
-    routers=[projections.router, proofs.router, receipts.router, restoring.router],
+    routers=[projections.router, proofs.router, receipts.router, restoring.router, *site.routers],
     migrations=Path(__file__).parent / "migrations",
     start=start,
 )

@@ -25,6 +25,7 @@ from troth_contracts.audit import (
     Restored,
     SubjectState,
 )
+from troth_contracts.console import SignInLink
 from troth_contracts.errors import FailedPrecondition
 
 if TYPE_CHECKING:
@@ -35,6 +36,13 @@ File = str | PathLike[str]
 
 
 class AuditCalls:
+    url: str
+
+    @call
+    def console_link(self) -> Steps[str]:
+        """A link that signs one browser in to the console with this client's token, once."""
+        return self.url + (yield from post(SignInLink, "/console/links")).path
+
     @call
     def audit_events(
         self,

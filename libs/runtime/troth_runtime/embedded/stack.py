@@ -48,7 +48,13 @@ def background_stack(
             except FileNotFoundError:
                 return False
 
-        options = ["--data", str(folder), *([] if port is None else ["--port", str(port)])]
+        # With --json it prints no sign-in link, which would land in the log.
+        options = [
+            "--json",
+            "--data",
+            str(folder),
+            *([] if port is None else ["--port", str(port)]),
+        ]
         process = Process(
             "Troth",
             [sys.executable, "-P", "-m", "troth", "up", *options],

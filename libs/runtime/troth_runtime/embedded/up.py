@@ -51,9 +51,13 @@ def _with_tokens(settings: Settings, secrets: SecretFolder) -> Settings:
 
 
 def up(
-    folder: Path, port: int | None, metrics_port: int | None, announce: Callable[[str, Path], None]
+    folder: Path,
+    port: int | None,
+    metrics_port: int | None,
+    announce: Callable[[str, str, Path], None],
 ) -> None:
-    """`announce` is told the URL and the connection file, once every service is ready."""
+    """`announce` is told the URL, the admin token and the connection file, once every service is
+    ready. It may call the API."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
     chosen = None if port is None else open_listener(LOOPBACK, port)
@@ -78,7 +82,8 @@ def up(
         async def beside() -> None:
             await _until_ready(app)
             write_private(servers.folder / CONNECTION, json.dumps(connection, indent=2))
-            announce(str(connection["url"]), servers.folder / CONNECTION)
+            url, token = str(connection["url"]), str(connection["token"])
+            await asyncio.to_thread(announce, url, token, servers.folder / CONNECTION)
             await asyncio.gather(*map(_keep_running, servers.processes))
 
         try:

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 import troth
+from troth.cli.console_link import invitation_to
 from troth.cli.options import Json
 from troth.cli.output import print_json, progress, say, verdict_exit
 
@@ -50,7 +51,8 @@ def demo(
                 f"\nTroth stays up at {stack.url} until Ctrl-C. In another terminal, try:\n"
                 f"  export TROTH_DATA={stack.folder}\n"
                 "  troth audit events\n  troth holdout history shop\n"
-                f"  troth report {evaluation.report_id} --html report.html",
+                f"  troth report {evaluation.report_id} --html report.html\n"
+                f"{invitation_to(stack.url, stack.token)}",
                 err=as_json,
             )
             with suppress(KeyboardInterrupt):

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from troth.cli.console_link import invitation_to
 from troth.cli.options import Json
 from troth.cli.output import print_json, say
 from troth_runtime.embedded.folder import default_folder
@@ -33,12 +34,13 @@ def up(
     gc.disable()  # Until all is loaded: collecting during the imports only slows the start.
     from troth_runtime.embedded.up import up as run
 
-    def announce(url: str, connection: Path) -> None:
+    def announce(url: str, token: str, connection: Path) -> None:
         if as_json:
             print_json({"url": url, "connection": str(connection)}, one_line=True)
             return
         say(f"Troth is ready at {url}\nIts URLs and admin token are in {connection}")
         if connection.parent != default_folder().absolute():
             say(f"For other commands to find it, set TROTH_DATA to {connection.parent}")
+        say(invitation_to(url, token))
 
     run(data or default_folder(), port, metrics_port, announce)

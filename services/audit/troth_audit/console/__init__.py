@@ -1,0 +1,1 @@
+"""The read-only console: the ledger as pages for people."""

@@ -1,0 +1,99 @@
+"""Routers for pages: outside the API's description, under a strict policy, with errors as pages."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+
+from troth_audit.console.rendering import render
+from troth_audit.console.sessions import Sessions
+from troth_contracts.errors import (
+    InvalidArgument,
+    PermissionDenied,
+    TrothError,
+    Unauthenticated,
+)
+from troth_runtime.problems import STATUS, invalid_request, note_loss
+
+HOME = "/console/verdicts"
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
+    "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def sessions_of(request: Request) -> Sessions:
+    return Sessions(request.app.state.running["audit"].notary.keyring)
+
+
+class _OpenPage(APIRoute):
+    async def admit(self, request: Request) -> None:
+        if "\x00" in request.scope["path"] or b"%00" in request.scope["query_string"]:
+            raise InvalidArgument("invalid_text", "The URL holds a NUL. Remove it.")
+        if request.method == "POST" and _from_elsewhere(request):
+            raise PermissionDenied(
+                "form_from_elsewhere", "Another site sent this form. Use the console's own."
+            )
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def answer(request: Request) -> Response:
+            try:
+                await self.admit(request)
+                response = await handle(request)
+            except RequestValidationError as error:
+                response = _refusal(request, invalid_request(error))
+            except TrothError as error:
+                response = _refusal(request, error)
+            response.headers.update(_HEADERS)
+            response.headers.setdefault("Cache-Control", "no-store")
+            return response
+
+        return answer
+
+
+class _GuardedPage(_OpenPage):
+    async def admit(self, request: Request) -> None:
+        token = sessions_of(request).token(request)
+        try:
+            request.state.caller = await request.app.state.authenticator.caller(token)
+        except (Unauthenticated, PermissionDenied):
+            raise Unauthenticated(
+                "session_ended", "Your session has ended, because its token is no longer good."
+            ) from None
+        await super().admit(request)
+
+
+def page_router(*, guarded: bool = True) -> APIRouter:
+    return APIRouter(route_class=_GuardedPage if guarded else _OpenPage, include_in_schema=False)
+
+
+def sign_in_page(request: Request, then: str, error: TrothError | None = None) -> Response:
+    status = STATUS[error.code] if error else 200
+    return render(request, "sign_in.html", status, then=then, error=error)
+
+
+def _refusal(request: Request, error: TrothError) -> Response:
+    if isinstance(error, Unauthenticated):
+        query = request.scope["query_string"].decode("latin-1")
+        return sign_in_page(request, request.scope["path"] + (query and f"?{query}"), error)
+    note_loss(error)
+
+    return render(request, "error.html", STATUS[error.code], error=error)
+
+
+def _from_elsewhere(request: Request) -> bool:
+    """Browsers send Sec-Fetch-Site over TLS and to loopback, and Origin with every POST."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    origin = request.headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != request.headers.get("host")

@@ -1,0 +1,79 @@
+"""Signing in, with a token or a one-time link, and signing out."""
+
+import re
+from urllib.parse import parse_qsl
+
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+
+from troth_audit.console import links
+from troth_audit.console.routing import HOME, page_router, sessions_of, sign_in_page
+from troth_audit.console.sessions import MAX_TOKEN_BYTES, require_fits, token_too_long
+from troth_audit.running import Here
+from troth_contracts.console import SignInLink
+from troth_contracts.errors import TrothError, Unauthenticated
+from troth_runtime.routing import bearer_token
+
+router = page_router(guarded=False)
+
+_SIGN_IN = "/console/sign-in"
+_MAX_FORM_BYTES = 4 * MAX_TOKEN_BYTES
+
+
+async def issue_link(request: Request, audit: Here) -> SignInLink:
+    """A session cannot ask for one: it takes the token itself."""
+    token = require_fits(bearer_token(request))
+    await request.app.state.authenticator.caller(token)
+    return SignInLink(path=f"{_SIGN_IN}?code={await links.issue(audit.blobs.store, token)}")
+
+
+@router.get(_SIGN_IN)
+async def follow_link(request: Request, audit: Here, code: str | None = None) -> Response:
+    if code is None:
+        return sign_in_page(request, HOME)
+    try:
+        return await _signed_in(request, await links.redeem(audit.blobs.store, code), HOME)
+    except TrothError as error:
+        return sign_in_page(request, HOME, error)
+
+
+@router.post(_SIGN_IN)
+async def give_token(request: Request) -> Response:
+    then = HOME
+    try:
+        form = await _form(request)
+        if re.fullmatch(r"/console/(?!sign-)[a-z][\w/.-]*(\?[!-~]*)?", form.get("then", "")):
+            then = form["then"]
+        return await _signed_in(request, form.get("token", "").strip(), then)
+    except TrothError as error:
+        return sign_in_page(request, then, error)
+
+
+@router.post("/console/sign-out")
+async def sign_out(request: Request) -> Response:
+    response = RedirectResponse(_SIGN_IN, 303)
+    sessions_of(request).close(response)
+    return response
+
+
+async def _signed_in(request: Request, token: str, then: str) -> Response:
+    try:
+        await request.app.state.authenticator.caller(require_fits(token))
+    except Unauthenticated as error:
+        if error.reason != "token_unknown":
+            raise
+        raise Unauthenticated(
+            "token_unknown", "This token is not known here. Paste all of it, and nothing else."
+        ) from None
+    response = RedirectResponse(then, 303)
+    sessions_of(request).open(request, response, token)
+    return response
+
+
+async def _form(request: Request) -> dict[str, str]:
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > _MAX_FORM_BYTES:
+            raise token_too_long()
+    return dict(parse_qsl(body.decode("latin-1")))

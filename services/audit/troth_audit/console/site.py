@@ -1,0 +1,61 @@
+"""All of the console's routes, with the few that need no session."""
+
+from functools import cache
+from hashlib import sha256
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+
+from troth_audit.console import bypasses, holdouts, ledger, protocols, reports, sign_in
+from troth_audit.console.rendering import static_file
+from troth_audit.console.routing import HOME, page_router
+from troth_contracts.errors import NotFound
+from troth_judging.html.page import STYLE
+
+_MEDIA_TYPES = {
+    "console.css": "text/css",
+    "live.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
+
+_for_programs = APIRouter(include_in_schema=False)
+_for_programs.post("/console/links")(sign_in.issue_link)
+_open, _elsewhere = page_router(guarded=False), page_router()
+
+
+@_open.get("/")
+@_open.get("/console")
+@_open.get("/console/")
+async def go_home() -> Response:
+    return RedirectResponse(HOME, 303)
+
+
+@_open.get("/console/static/{name}")
+async def get_static(
+    request: Request, name: Literal["console.css", "live.js", "icon.svg"]
+) -> Response:
+    content, tag = _asset(name)
+    headers = {"ETag": tag, "Cache-Control": "no-cache"}
+    if request.headers.get("if-none-match") == tag:
+        return Response(None, 304, headers)
+    return Response(content, 200, headers, _MEDIA_TYPES[name])
+
+
+@_elsewhere.get("/console/{rest:path}")
+async def no_such_page() -> Response:
+    raise NotFound("no_such_page", "The console has no such page. Choose one from the menu.")
+
+
+@cache
+def _asset(name: str) -> tuple[bytes, str]:
+    content = ((str(STYLE) if name.endswith(".css") else "") + static_file(name)).encode()
+    return content, f'"{sha256(content).hexdigest()[:16]}"'
+
+
+routers = [
+    _for_programs,
+    _open,
+    *(area.router for area in (sign_in, reports, protocols, holdouts, bypasses, ledger)),
+    _elsewhere,
+]

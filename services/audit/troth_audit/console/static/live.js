@@ -1,0 +1,51 @@
+// Keeps a list current by fetching its own page again. Without script the page is complete.
+"use strict";
+
+const PAUSE_MS = 2000;
+const control = document.getElementById("following");
+const wanted = control.querySelector("input");
+const news = control.querySelector("[role=status]");
+
+const rowsOf = (page) => [...page.querySelectorAll("tr[id]")];
+
+function adopt(page) {
+  const known = new Set(rowsOf(document).map((row) => row.id));
+  const arrived = rowsOf(page).filter((row) => !known.has(row.id)).map((row) => row.id);
+  const focused = document.activeElement;
+  const place = focused.closest("tr[id]")?.id ?? focused.closest("[data-live]")?.id;
+
+  for (const fresh of page.querySelectorAll("[data-live]")) {
+    const shown = document.getElementById(fresh.id);
+    // What has not changed is left alone, so that a selection in it stays.
+    if (shown.textContent !== fresh.textContent) shown.replaceWith(fresh);
+  }
+  if (!focused.isConnected) {
+    const links = [...(document.getElementById(place)?.querySelectorAll("a") ?? [])];
+    const same = links.find((link) => link.textContent === focused.textContent);
+    (same ?? document.getElementById("main")).focus({ preventScroll: true });
+  }
+  for (const id of arrived) document.getElementById(id).classList.add("arrived");
+  if (arrived.length) news.textContent = `${arrived.length} new`;
+}
+
+let behind = false;
+
+async function follow() {
+  if (wanted.checked && !document.hidden) {
+    try {
+      const response = await fetch(location.href, { signal: AbortSignal.timeout(15000) });
+      if (response.status === 401) return location.reload();
+      if (!response.ok) throw new Error(response.statusText);
+      if (behind) news.textContent = "";
+      behind = false;
+      adopt(new DOMParser().parseFromString(await response.text(), "text/html"));
+    } catch {
+      behind = true;
+      news.textContent = "No answer from Troth: this list may be out of date.";
+    }
+  }
+  setTimeout(follow, PAUSE_MS);
+}
+
+control.hidden = false;
+setTimeout(follow, PAUSE_MS);
