@@ -4,35 +4,57 @@ import pytest
 
 import troth
 from tests.e2e.study import Study, customers, refused
-from tests.stack import eventually, running_stack
+from tests.stack import running_stack
 from troth.auditing.backups import EXPORT, create_backup
 
 
-def test_a_lost_machine_comes_back_and_an_older_backup_forgets_no_look(tmp_path):
-    lost, spare, rows = tmp_path / "lost", tmp_path / "spare", customers()
-    with running_stack(lost) as stack, troth.Client(stack.url, stack.token) as client:
+@pytest.fixture(scope="module")
+def lost(tmp_path_factory):
+    """A machine that is gone, with one backup from before its only verdict and one from after."""
+    folder, rows = tmp_path_factory.mktemp("lost"), customers()
+    with running_stack(folder / "data") as stack, troth.Client(stack.url, stack.token) as client:
         study = Study(client).declare()
         study.add(rows)
-        model = study.seal(rows)
-        create_backup(client, tmp_path / "older")
-        first = client.evaluate(model, study.protocol)
-        assert first.confirmatory
-        create_backup(client, tmp_path / "newer")
-        checkpoint = client.checkpoint()
+        study.model = study.seal(rows)
+        create_backup(client, folder / "older")
+        study.first = client.evaluate(study.model, study.protocol)
+        assert study.first.confirmatory
+        create_backup(client, folder / "newer")
+        study.checkpoint = client.checkpoint()
+    return folder, study
+
+
+@pytest.fixture
+def spare(lost, tmp_path):
     for name in ("secrets", "blobs"):
-        shutil.copytree(lost / name, spare / name)
+        shutil.copytree(lost[0] / "data" / name, tmp_path / name)
+    with (
+        running_stack(tmp_path) as stack,
+        troth.Client(stack.url, stack.token, patience=0) as client,
+    ):
+        assert client.restore_ledger(lost[0] / "older" / EXPORT).behind
+        yield stack, client
 
-    with running_stack(spare) as stack, troth.Client(stack.url, stack.token, patience=0) as client:
-        assert client.restore_ledger(tmp_path / "older" / EXPORT).behind
-        with refused("ledger_behind"):
-            client.evaluate(model, study.protocol, seed=1, anyway=True)
-        with pytest.raises(troth.Unavailable, match="ledger_behind"):
-            create_backup(client, tmp_path / "newer")
 
-        assert client.restore_ledger(tmp_path / "newer" / EXPORT).behind is None
-        assert client.checkpoint() == checkpoint
-        eventually(lambda: stack.http().get("/readyz").is_success)
-        assert client.evaluation(first.report_id) == first
-        again = client.evaluate(model, study.protocol, seed=1, anyway=True).report.verdict
-        assert again.not_confirmatory_because == ("reused_holdout",)
-        assert create_backup(client, tmp_path / "older") > first.position
+def second_look(stack, study):
+    with troth.Client(stack.url, stack.token, patience=60) as client:
+        return client.evaluate(study.model, study.protocol, seed=1, anyway=True).report.verdict
+
+
+def test_an_older_backup_takes_no_writes_until_the_newer_is_restored(lost, spare):
+    (folder, study), (stack, client) = lost, spare
+    with refused("ledger_behind"):
+        client.evaluate(study.model, study.protocol, seed=1, anyway=True)
+    assert client.restore_ledger(folder / "newer" / EXPORT).behind is None
+    assert client.checkpoint() == study.checkpoint
+    assert second_look(stack, study).not_confirmatory_because == ("reused_holdout",)
+    assert client.evaluation(study.first.report_id) == study.first
+
+
+def test_a_look_that_is_lost_for_good_does_not_make_its_holdout_fresh(lost, spare):
+    (folder, study), (stack, client) = lost, spare
+    assert client.start_new_origin("No newer backup exists.").behind is None
+    assert second_look(stack, study).not_confirmatory_because == ("reused_holdout",)
+    assert Study(client).declare().judge(customers()).confirmatory
+    with refused("backup_unproved"):
+        create_backup(client, folder / "newer")

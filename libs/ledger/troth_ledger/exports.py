@@ -11,6 +11,7 @@ from typing import BinaryIO
 import msgspec
 
 from troth_contracts.ledger import FIRST_PREVHASH, MAX_ENTRY_BYTES
+from troth_ledger.canonical import is_canonical
 from troth_ledger.checkpoints import Checkpoint
 from troth_ledger.merkle import EMPTY_ROOT, Frontier, leaf_hash
 from troth_ledger.notes import Unproved
@@ -38,7 +39,7 @@ def entries_in(export: BinaryIO) -> Iterator[bytes]:
     """Canonical JSON holds no raw line break, so line ends, blank lines and a byte order mark are
     no part of any entry. A line over the limit comes in pieces, none of which is an entry."""
     lines = iter(partial(export.readline, MAX_ENTRY_BYTES + 8), b"")
-    return filter(None, (line.rstrip(b"\r\n").removeprefix(BOM_UTF8) for line in lines))
+    return filter(None, (line.strip().removeprefix(BOM_UTF8) for line in lines))
 
 
 def walk(
@@ -50,25 +51,36 @@ def walk(
     entry of its type."""
     entries, tree, watchers = entries_in(export), Frontier(), watchers or {}
     roots = {0: EMPTY_ROOT}
-    prevhash, time = FIRST_PREVHASH, ""
+    previous, prevhash, time = b"{}", FIRST_PREVHASH, ""
     for position, entry in enumerate(entries, 1):
         try:
             link = _decode(entry)
         except _UNREADABLE as error:
             raise Unproved(f"Entry {position} is not a ledger entry ({error}).", position) from None
         if link.sequence != f"{position:020}" or link.prevhash != prevhash:
+            _require_canonical(position - 1, previous)
+            _require_canonical(position, entry)
             raise _broken(position, link, entry, prevhash, list(islice(entries, 1)))
         # Times have one width and one zone, so they compare as text.
         if link.time <= time:
             raise Unproved(f"Entry {position} is no later than the one before it.", position)
         leaf = leaf_hash(entry)
         tree.push(leaf)
-        prevhash, time = leaf.hex(), link.time
+        previous, prevhash, time = entry, leaf.hex(), link.time
         if position in sizes:
             roots[position] = tree.root()
         if link.type in watchers:
             watchers[link.type](entry)
     return Walked(tree.size, roots)
+
+
+def _require_canonical(position: int, entry: bytes) -> None:
+    if not is_canonical(entry):
+        raise Unproved(
+            f"Entry {position} is not in canonical form: it was edited, or reformatted by a tool "
+            "such as jq. Verify the bytes as they were exported.",
+            position,
+        )
 
 
 def _broken(

@@ -65,7 +65,11 @@ class Guard:
                 self._epoch, self.last_commit = epoch, (0, FIRST_PREVHASH)
             alarm = await self._disagreement(connection, epoch)
         if alarm != self.alarm:
-            log.error("%s", alarm or "The database agrees with its witnesses again.")
+            log.log(
+                logging.ERROR if alarm else logging.WARNING,
+                "%s",
+                alarm or "The database agrees with its witnesses again.",
+            )
         self.alarm, self._checked_connections = alarm, connections
 
     async def _disagreement(self, connection: Connection, epoch: str) -> str | None:

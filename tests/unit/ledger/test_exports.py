@@ -81,6 +81,11 @@ def test_an_earlier_checkpoint_exposes_a_cut_tail_and_a_rewritten_chain():
     assert first_bad(rewritten, resigned[-1], NOTES[6]) == 6
 
 
+def test_a_reformatted_export_is_told_apart_from_a_forged_one():
+    result = verify([json.dumps(json.loads(entry)).encode() for entry in ENTRIES])
+    assert (result.first_bad_position, "reformatted" in result.steps[-1].detail) == (1, True)
+
+
 def test_with_no_checkpoint_nothing_is_called_verified():
     result = verify_export(io.BytesIO(EXPORT), [SIGNER.verifier], [])
     assert "NOT authenticated" in result.summary

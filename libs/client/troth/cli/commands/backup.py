@@ -63,7 +63,7 @@ def new_origin(
     new origin. Every watcher raises an alarm."""
     with troth.Client() as client:
         restored = client.start_new_origin(reason)
-    advice = "Run `troth rebuild` for each service, and record the lost looks with `troth holdout`."
+    advice = "Now run `troth rebuild` for each service. All data registered so far counts as seen."
     _report(restored, advice, as_json)
 
 

@@ -1,0 +1,168 @@
+"""The console where a test needs several replicas, an identity provider or the database's owner."""
+
+import asyncio
+import os
+import time
+from contextlib import asynccontextmanager
+
+import httpx
+import time_machine
+
+from tests.e2e.console.reading import next_page, positions, text
+from tests.integration.audit.ledger import draft, soon
+from tests.unit.judging import sample_reports
+from tests.unit.services import test_oidc
+from tests.unit.services.test_oidc import authenticator
+from troth_audit.console import listing, protocols
+from troth_ledger.canonical import canonical
+from troth_ledger.keyring import read_keyring, write_keyring
+
+__all__ = ["authenticator"]
+
+PROTOCOL = f"prt_{1:032x}"
+
+
+@asynccontextmanager
+async def visiting(replica, token=None, **options):
+    transport = httpx.ASGITransport(replica._app)
+    async with httpx.AsyncClient(transport=transport, base_url="http://a.test", **options) as http:
+        if token:
+            assert (await http.post("/console/sign-in", data={"token": token})).status_code == 303
+        yield http
+
+
+def verdict(number, overall="fail", **changes):
+    data = {"protocol_id": PROTOCOL, "overall": overall, "confirmatory": number % 7 == 0}
+    data |= {"report_fingerprint": "sha256:" + "0" * 64}
+    return draft("verdict.issued", f"rpt_{number:032x}", data | changes)
+
+
+def declared():
+    terms = {"labels": [], "comparator_ids": [], "arms": [], "metrics": ["auc"]}
+    return draft("protocol.declared", PROTOCOL, {"name": "p", "terms": terms})
+
+
+async def link_from(replica, token):
+    async with visiting(replica, headers={"Authorization": f"Bearer {token}"}) as http:
+        return (await http.post("/console/links")).json()["path"]
+
+
+async def test_sessions_and_links_hold_across_replicas_and_lapse_in_time(bench):
+    one, other, token = await bench.replica(), await bench.replica(), bench.servers.tokens["reader"]
+    link, late = await link_from(one, token), await link_from(one, token)
+    async with visiting(other) as there:
+        assert (await there.get(link)).status_code == 303
+    async with visiting(one, cookies=there.cookies) as here:
+        assert "works once" in text(await here.get(link), 401)
+        with time_machine.travel(time.time() + 602):
+            assert "works once" in text(await here.get(late), 401)
+            assert "reader" in text(await here.get("/console/verdicts"))
+        # The browser would drop the cookie by now. A copy of it must fail too.
+        kept = {"Cookie": "; ".join(f"{name}={value}" for name, value in there.cookies.items())}
+        with time_machine.travel(time.time() + 12 * 3600 + 2):
+            assert "has ended" in text(await here.get("/console/verdicts", headers=kept), 401)
+
+    folder = bench.servers.blobs / "sign-in/v1"
+    for path in folder.iterdir():
+        os.utime(path, (0, 0))
+    await link_from(other, token)
+    assert len(list(folder.iterdir())) == 1
+
+
+async def test_a_session_outlives_a_rotation_but_not_its_keys_retirement(bench, tmp_path):
+    keys, file = read_keyring(bench.servers.settings("audit").signing_key_file), tmp_path / "keys"
+    write_keyring(file, keys)
+    replica, rotated = await bench.replica(signing_key_file=file), keys.with_new_key()
+    async with visiting(replica, bench.servers.tokens["reader"]) as http:
+        for keyring, status in ((rotated, 200), (rotated.with_old_keys_retired(), 401)):
+            write_keyring(file, keyring)
+            replica.audit.notary.reload_keys()
+            assert (await http.get("/console/ledger")).status_code == status
+
+
+async def test_a_long_jwt_signs_in_until_it_expires(replica, authenticator):
+    replica._app.state.authenticator = authenticator
+    token = test_oidc.token(groups=["science", *(f"group-{n:030}" for n in range(145))])
+    assert len(token) > 7500
+    async with visiting(replica, token) as http:
+        assert all(len(name + value) < 4096 for name, value in http.cookies.items())
+        assert "u1 Sign out" in text(await http.get("/console/verdicts"))
+        await http.post("/console/sign-in", data={"token": test_oidc.token(sub="u2")})
+        assert "u2 Sign out" in text(await http.get("/console/verdicts"))
+        with time_machine.travel(time.time() + 602):
+            assert "has ended" in text(await http.get("/console/verdicts"), 401)
+
+
+async def test_paging_finds_each_match_once_however_far_back(bench, replica, monkeypatch):
+    monkeypatch.setattr(listing, "SEARCHED", 60)
+    monkeypatch.setattr(protocols, "BUSY", 60)
+    drafts = [verdict(n, "pass" if n % 3 == 0 else "fail") for n in range(200)]
+    # It names the protocol, but was judged under another.
+    stranger = verdict(203, "incomplete", protocol_id=f"prt_{2:032x}", artifact_digest=PROTOCOL)
+    await (await bench.client()).append([declared()])
+    await (await bench.client("verdict")).append([*drafts, stranger])
+    wanted = {
+        f"verdicts?protocol={PROTOCOL}": range(200),
+        "verdicts?overall=pass": range(0, 200, 3),
+        "verdicts?overall=pass&standing=confirmatory": range(0, 200, 21),
+        f"verdicts?protocol={PROTOCOL}&standing=confirmatory": range(0, 200, 7),
+        f"ledger?q={5:032x}": [5],
+    }
+    async with visiting(replica, bench.servers.tokens["reader"]) as http:
+        for query, numbers in wanted.items():
+            path, found = f"/console/{query}", []
+            while path:
+                page = await http.get(path)
+                path, found = next_page(page), found + positions(page)
+                assert not (path and "Nothing matches" in page.text)
+            assert found == [number + 2 for number in reversed(numbers)], query
+        assert "Incomplete" not in text(await http.get("/console/protocols"))
+        assert "long history" in text(await http.get(f"/console/protocols/{PROTOCOL}"))
+
+
+async def test_an_entry_altered_in_the_database_is_never_shown_as_a_pass(bench, replica):
+    await (await bench.client("verdict")).append([verdict(n) for n in range(10)])
+    async with visiting(replica, bench.servers.tokens["reader"]) as http:
+
+        async def all_proved():
+            return "10 ledger entries behind" in text(await http.get("/console/verdicts"))
+
+        await soon(all_proved)
+        await bench.sql(
+            """UPDATE audit.entries SET
+               body = convert_to(replace(convert_from(body, 'UTF8'), '"fail"', '"pass"'), 'UTF8')
+               WHERE position = 1"""
+        )
+        await bench.sql(
+            r"UPDATE audit.entries SET tower = sha256('\x00'::bytea || body) WHERE position = 1"
+        )
+        listed = await http.get("/console/verdicts")
+        assert "Do not rely on this page" in text(listed)
+        assert "badge pass" not in listed.text
+        assert "Verification fails" in text(await http.get("/console/ledger"))
+        assert "entry_altered" in text(await http.get(f"/console/reports/rpt_{0:032x}"), 500)
+
+        await bench.roll_back_to(0)
+        await replica.audit.guard.check()
+        assert "not to be relied on" in text(await http.get("/console/verdicts"))
+
+
+async def test_a_backtest_is_shown_as_it_stands(bench, replica):
+    client = await bench.client("backtest")
+    report, id_ = sample_reports.backtest("<script>"), f"bkt_{1:032x}"
+    stored = canonical(report.document())
+    digest = await asyncio.to_thread(replica.audit.blobs.put, stored)
+    steps = [
+        ("requested", {}, "Running", "has not finished"),
+        ("failed", {"reason": "timeout"}, "Failed", "because of timeout"),
+        ("requested", {}, "Running", "has not finished"),
+        ("completed", {"report_fingerprint": digest}, "Completed", "Median lead"),
+    ]
+    async with visiting(replica, bench.servers.tokens["reader"]) as http:
+        for verb, data, status, words in steps:
+            await client.append([draft(f"backtest.{verb}", id_, data)])
+            assert text(await http.get("/console/backtests")).count(status) == 1
+            page = await http.get(f"/console/backtests/{id_}")
+            assert words in text(page)
+        assert "<script>" not in page.text
+        assert (await http.get(f"/console/backtests/{id_}/report.json")).content == stored
