@@ -1,4 +1,4 @@
-"""The indexes behind the console's filters. Each covers one type of event, so others pay nothing."""
+"""The indexes behind the console's filters. Each covers one type of event, and no other."""
 
 from alembic import op
 
