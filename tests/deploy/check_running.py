@@ -4,8 +4,6 @@ import asyncio
 import json
 import re
 import ssl
-from contextlib import ExitStack
-from types import SimpleNamespace
 
 import httpx
 import nats
@@ -15,67 +13,16 @@ import yaml
 
 import troth
 from tests.deploy import surroundings
-from tests.deploy.kubelet import Kubelet, private_addresses
-from tests.deploy.tools import CHART, ROOT, of_kind, render, tls_secret
+from tests.deploy.tools import CHART, ROOT, of_kind, tls_secret
 from tests.e2e.study import Study, customers
 from tests.stack import eventually
 from troth_contracts.topology import ROUTE_PREFIXES, SERVICES, STREAM
+from troth_runtime import bus
+from troth_runtime.database import open_engine
 from troth_runtime.embedded.process import LOOPBACK
-from troth_runtime.provision.secret_folder import SecretFolder
+from troth_runtime.settings import Settings
 
 pytestmark = pytest.mark.timeout(900)
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    folder, addresses = tmp_path_factory.mktemp("cluster"), private_addresses(20)
-    generated, tls = SecretFolder(folder / "secrets"), tls_secret([LOOPBACK, *addresses])
-    generated.generate()
-    held = {path.name: path.read_text() for path in generated.path.iterdir()}
-    with ExitStack() as stack:
-        enter = stack.enter_context
-        port = enter(surroundings.managed_postgres(folder, tls, held["postgres-admin"]))
-        credentials, store = enter(surroundings.s3(folder, addresses.pop()))
-        encrypted = {"tls": {"existingSecret": "tls"}}
-        objects = render(
-            {
-                "image": {"repository": "troth"},
-                "listenAddress": "$(POD_IP)",
-                "blobs": {"url": "s3://troth/blobs", "credentialsSecret": "s3"},
-                "postgres": {"host": LOOPBACK, "port": port, "adminUser": "admin", **encrypted},
-                "nats": encrypted,
-                "ingress": {"host": "troth.example.com"},
-                "services": {name: {"replicas": 1} for name in SERVICES if name != "audit"},
-            }
-        )
-        secrets = {"troth": held, "tls": tls, "s3": credentials}
-        kubelet = Kubelet(objects, secrets, folder, addresses, stack)
-        # The worst order, which Kubernetes may well choose: the services find no server or table.
-        for kind in ("Deployment", "StatefulSet", "Job"):
-            for workload in of_kind(objects, kind).values():
-                kubelet.launch(workload)
-        (job,) = [pod for name, pod in kubelet.pods.items() if "migrate" in name]
-        eventually(lambda: not job.running, 120)
-        assert job.stop() == 0, job.log.read_text()
-        for pod in kubelet.pods.values():
-            if pod is not job:
-                pod.process.wait_ready(300)
-        url = enter(surroundings.proxy(folder, surroundings.ingress_routes(kubelet)))
-        scraped = [
-            endpoint.removeprefix("http://").replace(":8470", ":9464")
-            for name in SERVICES
-            for endpoint in kubelet.endpoints(f"troth-{name}", "http")
-        ]
-        yield SimpleNamespace(
-            kubelet=kubelet,
-            folder=folder,
-            url=url,
-            secrets=held,
-            authority=tls["ca.crt"],
-            store=store,
-            prometheus=enter(surroundings.prometheus(folder, scraped)),
-            client=enter(troth.Client(url, held["admin-token"])),
-        )
 
 
 def test_the_main_job_runs_through_the_ingress_and_keeps_its_blobs_on_s3(cluster):
@@ -106,6 +53,73 @@ def test_the_ingress_and_compose_send_every_prefix_to_its_service(cluster):
                     for url in (cluster.url, composed):
                         # Only the service that has the route asks for a token. Another says 404.
                         assert http.request(method, url + path).status_code == 401, path
+
+
+def test_the_rollout_examples_advance_the_passed_artifact_alone(cluster):
+    client, rows, passed = cluster.client, customers(), "sha256:" + "a" * 64
+    study = Study(client).declare()
+    study.add(rows)
+    study.seal(rows)
+    model = client.add_model("released", study.dataset, artifact_digest=passed)
+    client.add_scores(rows, model, column="good")
+    assert study.evaluate(model).confirmatory
+    pinned = study.protocol.protocol_fingerprint
+
+    def example(name, artifact):
+        text = (ROOT / f"deploy/rollouts/{name}.yaml").read_text()
+        for placeholders, value in {
+            r"troth-verdict\.troth\.svc:8470": cluster.url.removeprefix("http://"),
+            "{{args.token}}|READER_TOKEN": cluster.secrets["admin-token"],
+            "{{args.protocol-fingerprint}}|PROTOCOL_FINGERPRINT": pinned,
+            "{{args.artifact-digest}}|ARTIFACT_DIGEST": artifact,
+        }.items():
+            text = re.sub(placeholders, value, text)
+        return yaml.safe_load(text)["spec"]
+
+    for artifact, decision, status in [(passed, "advance", 200), ("sha256:other", "wait", 409)]:
+        web = example("argo", artifact)["metrics"][0]["provider"]["web"]
+        answer = httpx.get(web["url"], headers={h["key"]: h["value"] for h in web["headers"]})
+        assert answer.raise_for_status().json()[web["jsonPath"].strip("{$.}")] == decision
+        (hook,) = example("flagger", artifact)["analysis"]["webhooks"]
+        call = {"name": "m", "namespace": "n", "phase": "Waiting", "metadata": hook["metadata"]}
+        assert httpx.post(hook["url"], json=call).status_code == status
+
+
+def test_nats_reports_the_consumers_that_keda_is_told_to_watch(cluster):
+    address = cluster.kubelet.addresses["troth-nats-0"]
+    report = httpx.get(f"http://{address}:8222/jsz?accounts=true&consumers=true").json()
+    reported = {
+        (account["name"], stream["name"], consumer["name"])
+        for account in report["account_details"]
+        for stream in account.get("stream_detail", ())
+        for consumer in stream["consumer_detail"]
+    }
+    watched = {
+        tuple(trigger["metadata"][key] for key in ("account", "stream", "consumer"))
+        for scaler in of_kind(cluster.kubelet.objects, "ScaledObject").values()
+        for trigger in scaler["spec"]["triggers"]
+    }
+    assert len(watched) == 4
+    assert watched <= reported
+
+
+async def test_a_server_under_another_authority_is_not_trusted(cluster, tmp_path, caplog):
+    other = tmp_path / "ca.crt"
+    other.write_text(tls_secret([LOOPBACK])["ca.crt"])
+    variables = cluster.kubelet.pods["troth-verdict-0"].process.environment
+    settings = Settings(
+        database_url=re.sub("(?<=sslrootcert=).*", str(other), variables["TROTH_DATABASE_URL"]),
+        nats_url=variables["TROTH_NATS_URL"],
+        nats_ca_file=other,
+        blob_url=tmp_path.as_uri(),
+    )
+    async with open_engine(settings, "verdict") as engine:
+        with pytest.raises(ssl.SSLCertVerificationError):
+            await engine.connect()
+    with pytest.raises(TimeoutError):
+        async with asyncio.timeout(3), bus.connect(settings, "verdict"):
+            pass
+    assert "certificate verify failed" in caplog.text
 
 
 async def test_losing_the_streams_leader_midway_loses_no_verdict(cluster):
