@@ -35,7 +35,7 @@ class Sessions:
         self._names = [f"troth-{ledger}-{part}" for part in range(_PARTS)]
 
     def open(self, request: Request, response: Response, token: str) -> None:
-        sealed = self._cipher.encrypt(require_fits(token).encode()).decode().rstrip("=")
+        sealed = self._cipher.encrypt(require_fits(token).encode()).decode()
         secure = _over_tls(request)
         for part, name in enumerate(self._names):
             if value := sealed[part * _PART_BYTES :][:_PART_BYTES]:
@@ -56,7 +56,7 @@ class Sessions:
         if not sealed:
             raise Unauthenticated("not_signed_in", "Sign in to read this page.")
         try:
-            return self._cipher.decrypt(f"{sealed}==".encode(), SESSION_SECONDS).decode()
+            return self._cipher.decrypt(sealed.encode(), SESSION_SECONDS).decode()
         except InvalidToken:
             raise Unauthenticated("session_ended", "Your session has ended.") from None
 

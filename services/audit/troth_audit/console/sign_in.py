@@ -17,6 +17,7 @@ from troth_runtime.routing import bearer_token
 router = page_router(guarded=False)
 
 _SIGN_IN = "/console/sign-in"
+_PAGE = r"/console(/\w+(\.\w+)?)+(\?[!-~]*)?"
 _MAX_FORM_BYTES = 4 * MAX_TOKEN_BYTES
 
 
@@ -42,7 +43,7 @@ async def give_token(request: Request) -> Response:
     then = HOME
     try:
         form = await _form(request)
-        if re.fullmatch(r"/console/(?!sign-)[a-z][\w/.-]*(\?[!-~]*)?", form.get("then", "")):
+        if re.fullmatch(_PAGE, form.get("then", "")):
             then = form["then"]
         return await _signed_in(request, form.get("token", "").strip(), then)
     except TrothError as error:
