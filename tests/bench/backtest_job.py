@@ -95,7 +95,11 @@ def main(side, entities):
     once(500)  # Imports and compiled code are loaded once for each process, not for each job.
     seconds, cpu, (targets, shares) = min(once(entities) for _ in range(1 + 2 * (entities < 10**6)))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    print(json.dumps(dict(seconds=seconds, cpu=cpu, peak=peak, targets=targets, shares=shares)))
+    print(
+        json.dumps(
+            {"seconds": seconds, "cpu": cpu, "peak": peak, "targets": targets, "shares": shares}
+        )
+    )
 
 
 if __name__ == "__main__":

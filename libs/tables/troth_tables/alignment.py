@@ -65,7 +65,8 @@ def _keys(targets: pl.DataFrame, scores: pl.DataFrame) -> list[str]:
             "The scores bind `as_of`, and the dataset has no anchors to compare it with. "
             "Give one row for each target, without `as_of`.",
         )
-    if keys == ["target"] and targets["target"].n_unique() < targets.n_unique(["entity", "target"]):
+    ids = targets["target"].n_unique() if keys == ["target"] else targets.height
+    if ids < targets.height and ids < targets.n_unique(["entity", "target"]):
         raise InvalidArgument(
             "entity_required",
             "Several entities of the dataset use the same target id. Bind `entity` as well.",

@@ -54,4 +54,5 @@ class Encoding:
         if not self._logarithmic:
             return values
         logarithms = np.abs(values) + 1
-        return np.copysign(np.log(logarithms, out=logarithms), values, out=logarithms)
+        np.copysign(np.log(logarithms, out=logarithms), values, out=logarithms)
+        return logarithms

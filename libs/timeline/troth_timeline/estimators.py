@@ -23,7 +23,9 @@ CELLS_AT_ONCE = 8_000_000
 @contextmanager
 def repeatably() -> Iterator[None]:
     """Each fit stays on one thread, since the order of a parallel sum would reach the report."""
-    import sklearn.linear_model  # noqa: F401  (Only a library that is loaded can be limited.)
+    # Only a library that is loaded can be limited, and threads must not race to import one.
+    import sklearn.ensemble
+    import sklearn.linear_model  # noqa: F401
     from threadpoolctl import threadpool_limits
 
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
@@ -69,7 +71,7 @@ def boosted(
     train: pl.DataFrame, truth: np.ndarray, label: Label, encoding: Encoding, seed: int
 ) -> Predictor:
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import ThreadpoolController
 
     regression = label.task == "regression"
     model = (HistGradientBoostingRegressor if regression else HistGradientBoostingClassifier)(
@@ -80,7 +82,8 @@ def boosted(
         random_state=seed % 2**32,
     )
     # OpenMP keeps a limit for each calling thread.
-    with threadpool_limits(1, "openmp"):
+    openmp = ThreadpoolController().select(user_api="openmp")
+    with openmp.limit(limits=1):
         model.fit(encoding.matrix(train), truth)
 
     def predict_some(rows: pl.DataFrame) -> Floats:
@@ -91,7 +94,7 @@ def boosted(
     def predict(rows: pl.DataFrame) -> Floats:
         if rows.is_empty():
             return constant(truth, label)(rows)
-        with threadpool_limits(1, "openmp"):
+        with openmp.limit(limits=1):
             batches = rows.iter_slices(max(1, CELLS_AT_ONCE // encoding.width))
             return np.vstack([predict_some(batch) for batch in batches])
 

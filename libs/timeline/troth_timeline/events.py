@@ -1,9 +1,10 @@
 """Event files in, one canonical table out: `entity`, `time`, and perhaps `type` and `value`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 
 from troth_contracts.event_data import EventColumns, ObservationColumns
@@ -13,7 +14,8 @@ from troth_tables.numbers import numbers
 from troth_tables.table import Table
 from troth_tables.texts import keys, texts
 from troth_tables.times import times
-from troth_timeline.ordering import sort_events
+from troth_timeline.instants import Ints
+from troth_timeline.ordering import coded, in_order
 
 
 @dataclass(frozen=True)
@@ -27,16 +29,29 @@ class Source:
 
 def bind_events(tables: Iterable[Table], columns: EventColumns) -> pl.DataFrame:
     """Equal rows are kept: two purchases of one price on one day are two events."""
-    return sort_events(pl.concat([_bound(table, columns) for table in tables]))
+    listed, codes, frames = pl.Series(dtype=pl.String), [], []
+    for table in tables:
+        entities, places = _each_once(keys, table, columns.entity)
+        codes.append(places + len(listed))
+        listed.append(entities)
+        bound = {"time": times(table, columns.time)}
+        if columns.type:
+            types, places = _each_once(texts, table, columns.type)
+            bound["type"] = types.gather(places)
+        if columns.value:
+            bound["value"] = numbers(table, columns.value)
+        frames.append(pl.DataFrame(bound))
+    return in_order(listed, np.concatenate(codes), pl.concat(frames))
 
 
-def _bound(table: Table, columns: EventColumns) -> pl.DataFrame:
-    bound = {"entity": keys(table, columns.entity), "time": times(table, columns.time)}
-    if columns.type:
-        bound["type"] = texts(table, columns.type)
-    if columns.value:
-        bound["value"] = numbers(table, columns.value)
-    return pl.DataFrame(bound)
+def _each_once(
+    read: Callable[[Table, str], pl.Series], table: Table, column: str
+) -> tuple[pl.Series, Ints]:
+    """Reads only the first row that has each value. Also gives each row's place among those."""
+    cells = table.raw(column)
+    plain = cells.dtype == pl.String or cells.dtype.is_integer()
+    firsts, places = coded(cells if plain else read(table, column))
+    return read(table.filter(pl.Series(firsts)), column), places
 
 
 def bind_observations(table: Table, columns: ObservationColumns, label: Label) -> pl.DataFrame:

@@ -8,11 +8,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from troth_stats.kernel.compiling import compiled
+from troth_stats.threads import spread, thread_count
 from troth_timeline.book import Book
 from troth_timeline.histories import frozen
 from troth_timeline.instants import DAY, Floats, Ints, Mask, micros
 
 MAX_TYPES = 8
+_ROWS_AT_ONCE = 100_000
 OF_TIMES = (
     "recency_days",
     "first_event",
@@ -63,7 +65,12 @@ class Features:
         histories = self._histories
         columns = np.empty((len(self._names), len(entities)))
         inputs = histories.offsets, histories.time, self._values, self._codes, entities, moments
-        _fill(columns, np.zeros((2, self._kinds)), *frozen(*inputs))
+
+        def fill(start: int) -> None:
+            stop = min(start + _ROWS_AT_ONCE, len(entities))
+            _fill(columns, np.zeros((2, self._kinds)), start, stop, *frozen(*inputs))
+
+        spread(fill, range(0, len(entities), _ROWS_AT_ONCE), thread_count())
         return pl.DataFrame(dict(zip(self._names, columns, strict=True)))
 
     def at_cutoff(self, entities: Ints, cutoff: int, *, observation_time: bool) -> pl.DataFrame:
@@ -89,6 +96,8 @@ def entity_features(
 def _fill(
     out: Floats,
     of_type: Floats,
+    start: int,
+    stop: int,
     offsets: Ints,
     time: Ints,
     values: Floats,
@@ -101,9 +110,9 @@ def _fill(
     kinds = of_type.shape[1]
     first = after = at = week = month = quarter = 0
     total = expired = 0.0
-    for query in range(len(entities)):
+    for query in range(start, stop):
         entity, moment = entities[query], moments[query]
-        if query == 0 or entity != entities[query - 1]:
+        if query == start or entity != entities[query - 1]:
             first = after = at = week = month = quarter = offsets[entity]
             total = expired = 0.0
             for kind in range(kinds):

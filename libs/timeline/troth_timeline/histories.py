@@ -35,9 +35,11 @@ class Histories:
         """The entity that has each key, or -1."""
         if keys.equals(self.keys):
             return np.arange(len(keys))
-        known = self.keys.to_frame().with_row_index()
-        found = keys.to_frame("entity").join(known, on="entity", how="left", maintain_order="left")
-        return found["index"].cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
+        if self.keys.is_empty():
+            return np.full(len(keys), -1)
+        places = self.keys.search_sorted(keys).clip(0, len(self.keys) - 1)
+        found = (self.keys.gather(places) == keys).to_numpy()
+        return np.where(found, places.cast(pl.Int64).to_numpy(), -1)
 
     def latest(self, entities: Ints, at: Ints | int) -> Ints:
         """Each entity's last row at or before `at`, or -1. Entity -1 has no rows."""

@@ -1,6 +1,7 @@
 """Ids that say nothing of what they stand for, and sort in an order that says nothing either."""
 
 import hmac
+from binascii import hexlify
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,6 @@ def opaque_ids(count: int, secret: bytes, scope: str) -> pl.Series:
     """`count` ids of 32 hex digits: the blocks of an AES-CTR stream, so no two are equal."""
     key = hmac.digest(secret, b"opaque ids\0" + scope.encode(), "sha256")
     stream = Cipher(algorithms.AES(key), modes.CTR(bytes(16))).encryptor()
-    digits = stream.update(bytes(16 * count)).hex().encode()
+    digits = hexlify(stream.update(bytes(16 * count)))
     offsets = np.arange(0, 32 * count + 1, 32, dtype=np.int64)
     return pl.Series(pa.LargeStringArray.from_buffers(count, *map(pa.py_buffer, (offsets, digits))))

@@ -21,6 +21,7 @@ MIN_TRAIN_TARGETS = 50
 MAX_TRAIN_TARGETS = 200_000
 MAX_TRAIN_CELLS = 20_000_000
 MAX_FITS_AT_ONCE = 4
+_ROWS_AT_ONCE = 50_000
 
 _OWN_FEATURES = {
     "recency": ("feature:recency_days", "feature:first_event"),
@@ -39,8 +40,9 @@ class Fitted:
     def answers(self, arm: str, rows: pl.DataFrame) -> pl.DataFrame:
         """Canonical score columns, row for row."""
         columns: dict[str, np.ndarray] = {}
+        batches = [*rows.iter_slices(_ROWS_AT_ONCE)] or [rows]
         for label_id, predict in self.predictors.get(arm, {}).items():
-            matrix = predict(rows)
+            matrix = np.vstack(spread(predict, batches, thread_count()))
             if self.labels[label_id].task == "multiclass":
                 columns |= {f"probability:{label_id}:{k}": p for k, p in enumerate(matrix.T)}
             else:

@@ -155,7 +155,7 @@ def test_an_altered_event_file_stops_the_full_book(client, stack):
     blob = stack.blobs / blob_key(shop.snapshot.file_digests[0])
     intact = blob.read_bytes()
     blob.write_bytes(intact + b" ")
-    with pytest.raises(TrothError, match="^snapshot_file_mismatch"):
+    with pytest.raises(TrothError, match=r"^snapshot_file_mismatch"):
         shop.backtest(bundle=later, **FULL_BOOK)
     with pytest.raises(TrothError, match="job_failed"):
         client.score(running, rarely_seen)

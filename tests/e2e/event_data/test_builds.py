@@ -88,7 +88,7 @@ def test_what_a_snapshot_or_a_build_refuses(shop, client, author):
 
     rule = {"kind": "absence", "horizon_days": 30, "event_type": "purchase"}
     protocol = declare(client, "misspelt", labels=[{"name": "x", "task": "binary", "rule": rule}])
-    with pytest.raises(TrothError, match="event_type_not_found.*'buy'"):
+    with pytest.raises(TrothError, match=r"event_type_not_found.*'buy'"):
         client.build_dataset(shop.snapshot, protocol=protocol, **WINDOW)
     for _ in range(2):  # Asking again relaunches it.
         with pytest.raises(TrothError, match="window_empty"):

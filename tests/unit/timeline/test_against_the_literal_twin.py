@@ -121,11 +121,10 @@ def test_the_builder_agrees(tellings):
         assert each.dataset.drop("target").to_dicts() == expected, each.seed
         assert each.dataset["target"].n_unique() == len(expected)
         manifest = each.manifest
-        assert len(told.events) == manifest.events == (
-            manifest.targets
-            + manifest.events_sharing_an_anchor
-            + sum(not told.sampling.window.start <= e[1] <= told.sampling.window.end for e in told.events)
-        )  # fmt: skip
+        assert manifest.events_before_window == sum(event[1] < day(0) for event in told.events)
+        assert manifest.events_after_window == sum(event[1] > day(120) for event in told.events)
+        inside = sum(day(0) <= event[1] <= day(120) for event in told.events)
+        assert manifest.targets + manifest.events_sharing_an_anchor == inside
         assert (
             manifest.entities_without_anchor == len(each.keys) - each.dataset["entity"].n_unique()
         )

@@ -72,7 +72,7 @@ def test_the_clock_is_the_earliest_of_now_the_last_event_and_complete_through():
     ],
 )
 def test_a_few_events_far_beyond_the_rest_need_complete_through(days):
-    with pytest.raises(TrothError, match="snapshot_end_unclear.*complete_through"):
+    with pytest.raises(TrothError, match=r"snapshot_end_unclear.*complete_through"):
         censor_clock(at(*days), now=NOW)
     assert censor_clock(at(*days), now=NOW, complete_through=day(3)) == day(3)
 
@@ -84,7 +84,7 @@ def test_a_few_events_far_beyond_the_rest_need_complete_through(days):
         [*range(0, 360, 30)],
         [*range(0, 360, 30)] * 50,
         [d + hour / 24 for d in range(70) if d % 7 < 5 for hour in range(9, 17)] + [70.375],
-        [*range(100)] + [*range(200, 300)],
+        [*range(100), *range(200, 300)],
     ],
 )
 def test_ordinary_endings_are_accepted(days):

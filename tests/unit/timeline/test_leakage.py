@@ -42,9 +42,9 @@ def test_events_after_a_cutoff_change_no_feature_or_score_at_it(seed):
     for cutoff in map(day, (35, 120, 150)):
         other = told.changed(events=rewritten(told.events, draw, lambda e, c=cutoff: e[1] <= c))
         assert not other.source.events.equals(told.source.events)
-        for observation_time in (False, True):
+        for as_of_cutoff in (False, True):
             before, after = (
-                entity_features(each.source.events, cutoff, names, observation_time=observation_time)
+                entity_features(each.source.events, cutoff, names, observation_time=as_of_cutoff)
                 .rename({name: f"feature:{name}" for name in names})
                 for each in (told, other)
             )  # fmt: skip

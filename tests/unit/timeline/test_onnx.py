@@ -34,7 +34,7 @@ def test_the_score_is_the_positive_classs_probability(tmp_path):
 
 def test_a_file_that_does_not_fit_is_refused(tmp_path):
     path = logistic(tmp_path / "m.onnx", [1, 2], 0)
-    with pytest.raises(TrothError, match="onnx_model_unfit.*recency_days"):
+    with pytest.raises(TrothError, match=r"onnx_model_unfit.*recency_days"):
         Scorer(path).score(EVENTS, TASK)
     with pytest.raises(TrothError, match="artifact_digest_differs"):
         Scorer(path, "sha256:" + "0" * 64)
