@@ -17,6 +17,7 @@ from pydantic_settings import BaseSettings
 
 from troth_contracts.errors import Unavailable
 from troth_runtime.app import create_app
+from troth_runtime.cancelling import cancel_all
 from troth_runtime.service import find_service
 from troth_runtime.settings import Settings, naming_variables
 from troth_runtime.telemetry.logs import log_as_json
@@ -108,8 +109,8 @@ async def _serve(
         companion = asyncio.ensure_future(beside() if beside else asyncio.sleep(0))
         companion.add_done_callback(stop_on_failure)
         await server.serve([listener])
-        companion.cancel()
-    if companion.done() and not companion.cancelled():
+        await cancel_all([companion])
+    if not companion.cancelled():
         companion.result()
 
 

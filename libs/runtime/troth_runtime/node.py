@@ -20,6 +20,7 @@ from troth_contracts.topology import EVENTS
 from troth_ledger.canonical import fingerprint
 from troth_runtime import bus
 from troth_runtime.blobs import Blobs
+from troth_runtime.cancelling import cancel_all
 from troth_runtime.database import open_engine
 from troth_runtime.ledger_client import LedgerClient
 from troth_runtime.paging import Paging
@@ -136,9 +137,7 @@ class Node:
             await check()
 
     async def stop(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await cancel_all(self._tasks)
 
 
 def _drafts(

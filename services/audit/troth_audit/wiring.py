@@ -21,6 +21,7 @@ from troth_audit.writer import Writer
 from troth_contracts.errors import FailedPrecondition, TrothError
 from troth_runtime import bus
 from troth_runtime.blobs import Blobs
+from troth_runtime.cancelling import cancel_all
 from troth_runtime.service import Service
 from troth_runtime.settings import Settings
 from troth_runtime.telemetry import metrics
@@ -87,9 +88,7 @@ async def start(settings: Settings) -> AsyncIterator[Audit]:
                     await desk.close()
                     await relay.flush()
                     await witness()
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await cancel_all(tasks)
 
 
 service = Service(

@@ -1,0 +1,12 @@
+"""Ending background tasks."""
+
+import asyncio
+from collections.abc import Collection
+from typing import Any
+
+
+async def cancel_all(tasks: Collection[asyncio.Future[Any]]) -> None:
+    """Cancel until they have ended. Once is not enough: nats-py's flush swallows a cancellation,
+    as does Python 3.11's `wait_for` when the answer arrives at the same moment."""
+    while running := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(running, timeout=1)

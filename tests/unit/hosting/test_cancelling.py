@@ -1,0 +1,16 @@
+import asyncio
+from contextlib import suppress
+
+from troth_runtime.cancelling import cancel_all
+
+
+async def test_a_task_that_misses_one_cancellation_is_still_ended():
+    async def deaf_once():
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        await asyncio.Event().wait()
+
+    tasks = [asyncio.create_task(deaf_once()), asyncio.create_task(asyncio.sleep(0))]
+    await asyncio.sleep(0.01)
+    await asyncio.wait_for(cancel_all(tasks), 10)
+    assert [task.cancelled() for task in tasks] == [True, False]
