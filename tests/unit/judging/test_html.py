@@ -81,3 +81,11 @@ def test_a_browser_builds_no_element_from_a_name(tmp_path):
     built = Page(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
     assert built.shape == Page(html).shape
     assert NAME in built.text
+
+
+def test_the_calibration_of_a_rare_outcome_fills_its_chart():
+    truth = [int(n % 50 == 0) for n in range(2000)]
+    chances = [0.01 + 0.02 * (n % 10 == 0) + n / 1e6 for n in range(2000)]
+    page = Page(troth.compare(truth, chances, {"old": chances[::-1]}, "auc").to_html())
+    across = [float(dot["cx"]) for dot in page.of_class("estimate") if dot["r"] == "3"]
+    assert max(across) - min(across) > 10

@@ -91,8 +91,16 @@ def curve_charts(report: Report, label: str) -> list[Chart]:
             if getattr(curves, field)
         ]
         if series:
-            charts.append(Chart(title, across, up, series))
+            chart = Chart(title, across, up, series)
+            charts.append(_zoomed(chart) if field == "calibration" else chart)
     return charts
+
+
+def _zoomed(chart: Chart) -> Chart:
+    """For a rare outcome, the whole square would leave every point in one corner."""
+    highest = max(max(point) for one in chart.series for point in one.line)
+    top = next((top for top in (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5) if highest <= top), 1)
+    return replace(chart, x=Axis(0, top), y=Axis(0, top), guide=((0, 0), (top, top)))
 
 
 def lead_charts(report: BacktestReport, label: LabelLead) -> list[Chart]:

@@ -7,7 +7,7 @@ from troth_audit import tree
 from troth_audit.kept_checkpoint import KeptCheckpoint
 from troth_audit.origin import current_epoch
 from troth_audit.running import Audit
-from troth_contracts.errors import DataLoss, Unavailable
+from troth_contracts.errors import DataLoss, TrothError, Unavailable
 from troth_contracts.ledger import Entry
 from troth_ledger.checkpoints import Checkpoint
 from troth_ledger.merkle import inclusion_spans, proves_inclusion
@@ -22,7 +22,7 @@ class Check:
     failed: set[int] = field(default_factory=set)
     too_new: set[int] = field(default_factory=set)
     """Past the kept checkpoint, which follows the ledger by about a second."""
-    obstacle: str | None = None
+    obstacle: TrothError | None = None
     """Why nothing could be checked."""
 
 
@@ -46,7 +46,7 @@ async def check(audit: Audit, entries: Collection[Entry]) -> Check:
             hashes = dict(zip(spans, await tree.span_hashes(connection, spans), strict=True))
             head = await tree.size(connection)
     except (DataLoss, Unavailable) as error:
-        return Check(obstacle=error.detail)
+        return Check(obstacle=error)
     found = Check(kept)
     for entry in entries:
         if kept and entry.position in paths:

@@ -41,7 +41,7 @@ async def redeem(store: ObjectStore, code: str) -> str:
     raise Unauthenticated(
         "link_spent",
         f"A sign-in link works once, within {SIGN_IN_LINK_MINUTES} minutes, and this one no longer "
-        "does. `troth console` prints another.",
+        "does. Get another, or give a token.",
     )
 
 

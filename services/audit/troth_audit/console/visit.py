@@ -74,7 +74,10 @@ class Visit:
         raise NotFound("id_not_found", f"The ledger has no {noun} {id_}. Check the id.")
 
     async def require_intact(self) -> None:
-        if failed := (await check(self.audit, self._read.values())).failed:
+        found = await check(self.audit, self._read.values())
+        if found.obstacle:
+            raise found.obstacle
+        if failed := found.failed:
             raise DataLoss(
                 "entry_altered",
                 f"Entry {min(failed)} is not the one that the kept checkpoint covers, so what it "
@@ -87,7 +90,7 @@ class Visit:
         return render(
             self._request,
             template,
-            names={id_: entry.data.get("name") for id_, entry in named.items()},
+            named={id_: entry.data for id_, entry in named.items()},
             check=await check(self.audit, self._read.values()),
             alarm=self.audit.guard.alarm,
             **values,

@@ -1,0 +1,115 @@
+"""The console's pages over 100,000 verdicts, against the same pages over 1,000.
+
+Two ledgers run side by side and are asked in turn, so that both meet the same machine. Each verdict
+has its own model. Half are under one protocol, and the rest are 20 to a protocol.
+"""
+
+import asyncio
+import random
+import statistics
+import tempfile
+import time
+from contextlib import ExitStack
+from hashlib import sha256
+from pathlib import Path
+
+import uvloop
+
+from tests.bench.figure import Figure
+from tests.e2e.console.reading import text, visitor
+from tests.integration.audit.ledger import draft
+from tests.stack import eventually, running_fleet
+from troth_runtime import bus
+from troth_runtime.ledger_client import LedgerClient
+
+SMALL, LARGE = 1_000, 100_000
+DIGEST = "sha256:" + "a" * 64
+TERMS = {"labels": [], "comparator_ids": [], "arms": ["linear"], "metrics": ["auc"]}
+
+
+def id_of(prefix, number):
+    return f"{prefix}_{sha256(str(number).encode()).hexdigest()[:32]}"
+
+
+def registered(number):
+    if number % 40 == 0:
+        for protocol in (number // 40 + 1, *([] if number else [0])):
+            data = {"name": f"protocol {protocol}", "terms": TERMS}
+            yield draft("protocol.declared", id_of("prt", protocol), data)
+    if number % 10 == 0:
+        look = {"holdout_id": id_of("dst", number // 1000), "partition": "test"}
+        yield draft("holdout.accessed", id_of("acc", number), look | {"purpose": "confirmatory"})
+    if number % 1000 == 0:
+        yield draft("dataset.built", id_of("dst", number // 1000), {"name": f"rows {number}"})
+    yield draft("model.registered", id_of("mdl", number), {"name": f"model {number}"})
+
+
+def issued(number):
+    data = {
+        "report_id": id_of("rpt", number),
+        "protocol_id": id_of("prt", number // 40 + 1 if number % 2 else 0),
+        "model_id": id_of("mdl", number),
+        "dataset_id": id_of("dst", number // 1000),
+        "access_id": id_of("acc", number),
+        "report_fingerprint": DIGEST,
+        "protocol_fingerprint": DIGEST,
+        "provenance": "production",
+        # The incomplete verdicts are the oldest, so that only an index finds them quickly.
+        "overall": "incomplete" if number < 60 else "pass" if number % 3 else "fail",
+        "confirmatory": number % 5 == 0,
+        "criteria": {"total": 2, "passed": 2, "failed": 0, "not_evaluated": 0},
+    }
+    yield draft("verdict.issued", data["report_id"], data)
+
+
+async def fill(servers, verdicts):
+    async def write(service, drafts_of):
+        async with bus.connect(servers.settings(service), service) as nats:
+            ledger = LedgerClient(nats, service, patience=120)
+            for start in range(0, verdicts, 500):
+                await ledger.append([d for n in range(start, start + 500) for d in drafts_of(n)])
+
+    await asyncio.gather(write("protocol-registry", registered), write("verdict", issued))
+
+
+def pages(verdicts, rng):
+    protocol = id_of("prt", rng.randrange(1, verdicts // 40))
+    return {
+        "the newest verdicts": "verdicts",
+        "verdicts far back": f"verdicts?before={rng.randrange(verdicts, 2 * verdicts)}",
+        "verdicts by a rare result": "verdicts?overall=incomplete",
+        "confirmatory passes": "verdicts?overall=pass&standing=confirmatory",
+        "verdicts of the busiest protocol": f"verdicts?protocol={id_of('prt', 0)}",
+        "protocols": "protocols",
+        "a protocol and its timeline": f"protocols/{protocol}",
+        "the busiest protocol": f"protocols/{id_of('prt', 0)}",
+        "the oldest holdout's looks": f"holdouts/{id_of('dst', 0)}",
+        "the ledger": "ledger",
+        "the ledger by id": f"ledger?q={protocol}",
+        "the ledger by words that are absent": "ledger?q=absent",
+    }
+
+
+def run():
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        readers = {}
+        for size in (SMALL, LARGE):
+            fleet = stack.enter_context(running_fleet(Path(folder, str(size)), {"audit": 1}))
+            uvloop.run(fill(fleet.servers, size))
+            url, token = fleet.replicas["audit"][0].url, fleet.tokens["reader"]
+            http = readers[size] = stack.enter_context(visitor(url, token))
+            eventually(lambda h=http: "not checked." not in text(h.get("/console/verdicts")), 60)
+
+        rng, taken = random.Random(0), {}
+        for _ in range(15):
+            for size, http in readers.items():
+                for name, path in pages(size, rng).items():
+                    start = time.perf_counter()
+                    http.get(f"/console/{path}").raise_for_status()
+                    taken.setdefault(name, {}).setdefault(size, []).append(
+                        time.perf_counter() - start
+                    )
+    for name, times in taken.items():
+        small, large = (1000 * statistics.median(times[size]) for size in (SMALL, LARGE))
+        note = f"{large:.1f} ms against {small:.1f} ms"
+        yield Figure(f"{name}, 100,000 verdicts / 1,000", large / small, "x", at_most=3, note=note)

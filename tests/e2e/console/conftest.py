@@ -1,0 +1,55 @@
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import pytest
+
+from tests.e2e.console.reading import visitor
+from tests.e2e.study import Study, customers, unique
+
+MARKUP = "\"'></title><script>document.title='ran'</script><img src=x>{{7*7}}"
+
+
+@pytest.fixture(scope="package")
+def reader(stack):
+    with visitor(stack.url, stack.tokens["reader"]) as http:
+        yield http
+
+
+@pytest.fixture(scope="package")
+def story(client, stack):
+    """A confirmatory pass, an exploratory one and a bypass, with markup wherever a user writes."""
+    study, rows = Study(client, name=unique(MARKUP)).declare(), customers()
+    holdout = unique(f"{MARKUP}/..")
+    study.add(rows, holdout_id=holdout)
+    models = [study.seal(rows, name=unique(stem)) for stem in ("=1+1", MARKUP + "W" * 100)]
+    first, second = (client.evaluate(model, study.protocol, anyway=True) for model in models)
+    client.record_look(holdout, note=MARKUP)
+
+    baseline = "sha256:" + "0" * 64
+    metric = {"metric": "m", "result": "warn", "objective": "maximize", "tolerance": 0}
+    result = {
+        "suite": unique(MARKUP),
+        "dataset_version": "1",
+        "baseline_digest": baseline,
+        "occurred_at": datetime.now(UTC).isoformat(),
+        "overall": "warn",
+        "metrics": [metric | {"bypassed": True}],
+        "bypass": {"metrics": ["m"], "by": MARKUP, "reason": MARKUP, "baseline": baseline},
+        "bypass_status": "applied",
+    }
+    stack.http().post("/v1/baselines/results", json=result).raise_for_status()
+
+    protocol = study.protocol.protocol_id
+    pages = [
+        f"/console/verdicts?protocol={protocol}",
+        f"/console/reports/{second.report_id}",
+        "/console/protocols",
+        f"/console/protocols/{protocol}",
+        "/console/holdouts",
+        f"/console/holdouts/{study.dataset.dataset_id}",
+        "/console/looks",
+        "/console/bypasses",
+        f"/console/ledger?q={protocol}",
+        f"/console/ledger/{study.protocol.position}",
+    ]
+    return SimpleNamespace(**locals())

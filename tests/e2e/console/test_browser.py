@@ -1,0 +1,107 @@
+"""The console in headless Chromium."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.e2e.console.conftest import MARKUP
+from tests.e2e.study import Study, customers
+
+pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+expect.set_options(timeout=30_000)
+
+# The lowest WCAG contrast of any text against what lies behind it.
+CONTRAST = """() => {
+  const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+  const light = (...layers) => {
+    for (const color of layers) { canvas.fillStyle = color; canvas.fillRect(0, 0, 1, 1); }
+    const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map((v) => v / 255)
+      .map((v) => (v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4));
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  const behind = (e) => e ? [...behind(e.parentElement), getComputedStyle(e).backgroundColor] : [];
+  const written = [...document.body.querySelectorAll("*")].filter((e) =>
+    e.getClientRects().length && [...e.childNodes].some((n) => n.nodeType === 3 && n.data.trim()));
+  const ratios = written.map((e) => light(getComputedStyle(e).color) / light(...behind(e)));
+  return [light(...behind(document.body)), Math.min(...ratios.map((r) => Math.max(r, 1 / r)))];
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    quiet = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+
+
+@pytest.fixture
+def page(browser, stack):
+    """No test's page may ask another origin for anything, break its policy, or throw."""
+    with browser.new_context(base_url=stack.url) as context:
+        page, asked, complaints = context.new_page(), [], []
+        context.on("request", lambda request: asked.append(request.url))
+        page.on("pageerror", lambda error: complaints.append(error.message))
+        page.on("console", lambda said: said.type == "error" and complaints.append(said.text))
+        yield page
+    # The browser draws the icon of a date field from a data: URL of its own.
+    assert all(url.startswith((f"{stack.url}/", "data:")) for url in asked)
+    assert [words for words in complaints if "status of 401" not in words] == []
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 320)])
+def test_every_page_fits_is_legible_and_keeps_markup_as_text(page, client, story, scheme, width):
+    page.emulate_media(color_scheme=scheme)
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(client.console_link())
+    for path in story.pages:
+        page.goto(path)
+        assert MARKUP in page.inner_text("main"), path
+        assert page.title().endswith("· Troth"), path
+        assert page.locator("main :is(script, img)").count() == 0, path
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        paper, contrast = page.evaluate(CONTRAST)
+        assert (paper < 0.1) == (scheme == "dark"), path
+        assert contrast >= 4.5, path
+
+
+def tab_to(page, words):
+    for _ in range(25):
+        page.keyboard.press("Tab")
+        assert page.evaluate("getComputedStyle(document.activeElement).outlineStyle") != "none"
+        if words in page.evaluate("document.activeElement.textContent"):
+            return
+    pytest.fail(f"Tab never reached {words}")
+
+
+def test_a_keyboard_gets_from_signing_in_to_a_report_and_out(page, stack, story):
+    page.goto(story.pages[0])
+    expect(page.get_by_label("Token")).to_be_focused()
+    page.keyboard.insert_text(stack.tokens["reader"])
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    assert page.url == stack.url + story.pages[0]
+
+    tab_to(page, "Skip to the content")
+    page.keyboard.press("Enter")
+    page.keyboard.press("Tab")
+    assert page.evaluate("document.activeElement.closest('main') !== null")
+    for words, heading in ((story.models[0].name, "Pass (confirmatory)"), ("Sign out", "Sign in")):
+        tab_to(page, words)
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+        expect(page.locator("h1")).to_contain_text(heading)
+
+
+def test_a_verdict_arrives_without_a_reload_or_a_loss_of_focus(page, client):
+    study, rows = Study(client).declare(), customers()
+    study.judge(rows)
+    page.goto(client.console_link())
+    page.goto(f"/console/verdicts?protocol={study.protocol.protocol_id}")
+    earlier = page.get_by_role("link", name=study.model.name)
+    earlier.focus()
+
+    study.evaluate(study.seal(rows, "noise"))
+    expect(page.locator("tbody .badge")).to_have_text(["Fail, exploratory", "Pass"])
+    expect(page.get_by_role("status")).to_have_text("1 new")
+    expect(earlier).to_be_focused()
