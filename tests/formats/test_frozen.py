@@ -1,0 +1,86 @@
+"""What a user stored with any release opens, whole, in this one."""
+
+import asyncio
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import asyncpg
+import polars as pl
+import pytest
+
+import troth
+from tests.stack import fresh_servers_in, running_stack
+from tests.tour import GATE, in_this_process
+from troth_contracts.ledger import parse_entry
+from troth_ledger.canonical import fingerprint
+from troth_runtime.provision.secret_folder import SecretFolder
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
+def stored(request, tmp_path, monkeypatch):
+    with zipfile.ZipFile(request.param) as sample:
+        sample.extractall(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TROTH_DATA", str(tmp_path / "no server"))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "verify ledger.jsonl --key ledger.key",
+        "verify receipt.json --key ledger.key --export ledger.jsonl",
+        "verify receipt.zip --key ledger.key",
+        "verify local-receipt.json",
+        f"gate compare results.csv {GATE} --policy policy.yaml --no-record",
+    ],
+)
+def test_a_stored_file_opens(stored, command):
+    code, output = in_this_process(command.split())
+    assert code == 0, output
+
+
+async def load_tables(url, folder):
+    connection = await asyncpg.connect(url)
+    try:
+        for path in sorted(folder.iterdir()):
+            schema, table = path.name.split(".")
+            if table == "alembic_version":
+                # After a new revision, load these rows at their own revision, and then migrate.
+                revision = await connection.fetchval(f"SELECT version_num FROM {path.name}")
+                assert path.read_text().split() == [revision]
+            else:
+                await connection.execute(f"DELETE FROM {path.name}")
+                await connection.copy_to_table(table, schema_name=schema, source=path)
+    finally:
+        await connection.close()
+
+
+def test_a_stored_database_and_its_blobs_serve_every_report_and_forget_no_look(stored):
+    folder = stored / "restored"
+    SecretFolder(folder / "secrets").generate()
+    shutil.copytree("data", folder, dirs_exist_ok=True)
+    with fresh_servers_in(folder) as servers:
+        asyncio.run(load_tables(servers.database_url("admin"), stored / "database"))
+    export = Path("ledger.jsonl").read_bytes()
+    entries = [parse_entry(line) for line in export.splitlines()]
+    routes = {"verdict": "evaluations", "trial": "trials", "backtest": "backtests"}
+    reports = [entry for entry in entries if "report_fingerprint" in entry.data]
+
+    with running_stack(folder) as stack, troth.Client(stack.url, stack.token) as client:
+        http = stack.http()
+        assert http.get("/v1/audit/export").content == export
+        assert {entry.type.split(".")[1] for entry in reports} == set(routes)
+        for entry in reports:
+            job = http.get(f"/v1/{routes[entry.type.split('.')[1]]}/{entry.subject}").content
+            assert fingerprint(json.loads(job)["report"]) == entry.data["report_fingerprint"]
+        assert client.evaluation("good").report.verdict.confirmatory
+        for service in ("protocol-registry", "evaluation", "backtest", "verdict"):
+            assert in_this_process(["rebuild", service, "--data", str(folder)])[0] == 0
+
+        most = pl.read_csv("holdout.csv").filter(split="test").drop("split").slice(1)
+        again = client.add_dataset(most, name="again", entity="customer", labels={"left": "left"})
+        assert client.outlook(again).standing.seen_share == 1
+        assert client.rows("holdout", "train").height > 0
