@@ -19,6 +19,8 @@ _SESSION = {
     # Plans are cached. One made while the ledger was empty would scan it for ever after.
     "enable_seqscan": "off",
     "jit": "off",
+    # Starting workers takes longer than any of these queries.
+    "max_parallel_workers_per_gather": "0",
 }
 _AWAY = (*DATABASE_DOWN, asyncpg.ReadOnlySQLTransactionError, asyncpg.InternalClientError)
 
