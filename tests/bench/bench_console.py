@@ -1,14 +1,16 @@
 """The console's pages over 100,000 verdicts, against the same pages over 1,000.
 
-Two ledgers run side by side and are asked in turn, so that both meet the same machine. Each verdict
-has its own model. Half are under one protocol, and the rest are 20 to a protocol.
+Two ledgers run side by side and are asked in turn, so that both meet the same machine. Half of the
+verdicts are under one protocol, and the rest are 20 to a protocol.
 """
 
 import asyncio
+import itertools
 import random
 import statistics
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import ExitStack
 from hashlib import sha256
 from pathlib import Path
@@ -23,6 +25,9 @@ from troth_runtime import bus
 from troth_runtime.ledger_client import LedgerClient
 
 SMALL, LARGE = 1_000, 100_000
+MODELS = 1_000
+WORDS = "the ledger by words that are absent"
+"""It reads up to 5,000 entries, which is over twice what the small ledger holds."""
 DIGEST = "sha256:" + "a" * 64
 TERMS = {"labels": [], "comparator_ids": [], "arms": ["linear"], "metrics": ["auc"]}
 
@@ -41,14 +46,15 @@ def registered(number):
         yield draft("holdout.accessed", id_of("acc", number), look | {"purpose": "confirmatory"})
     if number % 1000 == 0:
         yield draft("dataset.built", id_of("dst", number // 1000), {"name": f"rows {number}"})
-    yield draft("model.registered", id_of("mdl", number), {"name": f"model {number}"})
+    if number < MODELS:
+        yield draft("model.registered", id_of("mdl", number), {"name": f"model {number}"})
 
 
 def issued(number):
     data = {
         "report_id": id_of("rpt", number),
         "protocol_id": id_of("prt", number // 40 + 1 if number % 2 else 0),
-        "model_id": id_of("mdl", number),
+        "model_id": id_of("mdl", number % MODELS),
         "dataset_id": id_of("dst", number // 1000),
         "access_id": id_of("acc", number),
         "report_fingerprint": DIGEST,
@@ -74,9 +80,10 @@ async def fill(servers, verdicts):
 
 def pages(verdicts, rng):
     protocol = id_of("prt", rng.randrange(1, verdicts // 40))
+    far_back = rng.randrange(verdicts * 3 // 4, verdicts) + MODELS
     return {
         "the newest verdicts": "verdicts",
-        "verdicts far back": f"verdicts?before={rng.randrange(verdicts, 2 * verdicts)}",
+        "verdicts far back": f"verdicts?before={far_back}",
         "verdicts by a rare result": "verdicts?overall=incomplete",
         "confirmatory passes": "verdicts?overall=pass&standing=confirmatory",
         "verdicts of the busiest protocol": f"verdicts?protocol={id_of('prt', 0)}",
@@ -86,8 +93,26 @@ def pages(verdicts, rng):
         "the oldest holdout's looks": f"holdouts/{id_of('dst', 0)}",
         "the ledger": "ledger",
         "the ledger by id": f"ledger?q={protocol}",
-        "the ledger by words that are absent": "ledger?q=absent",
+        WORDS: "ledger?q=absent",
     }
+
+
+def compare(readers):
+    rng, taken = random.Random(0), defaultdict(list)
+    for _, (size, http) in itertools.product(range(11), readers.items()):
+        for name, path in pages(size, rng).items():
+            start = time.perf_counter()
+            http.get(f"/console/{path}").raise_for_status()
+            taken[name, size].append(time.perf_counter() - start)
+    for name in pages(SMALL, rng):
+        small, large = (1000 * statistics.median(taken[name, size]) for size in readers)
+        yield Figure(
+            f"{name}, 100,000 verdicts / 1,000",
+            large / small,
+            "x",
+            at_most=4 if name == WORDS else 2,
+            note=f"{large:.1f} ms against {small:.1f} ms",
+        )
 
 
 def run():
@@ -100,16 +125,4 @@ def run():
             http = readers[size] = stack.enter_context(visitor(url, token))
             eventually(lambda h=http: "not checked." not in text(h.get("/console/verdicts")), 60)
 
-        rng, taken = random.Random(0), {}
-        for _ in range(15):
-            for size, http in readers.items():
-                for name, path in pages(size, rng).items():
-                    start = time.perf_counter()
-                    http.get(f"/console/{path}").raise_for_status()
-                    taken.setdefault(name, {}).setdefault(size, []).append(
-                        time.perf_counter() - start
-                    )
-    for name, times in taken.items():
-        small, large = (1000 * statistics.median(times[size]) for size in (SMALL, LARGE))
-        note = f"{large:.1f} ms against {small:.1f} ms"
-        yield Figure(f"{name}, 100,000 verdicts / 1,000", large / small, "x", at_most=3, note=note)
+        yield from compare(readers)

@@ -29,8 +29,8 @@ async def search_ledger(visit: ThisVisit, filters: Annotated[LedgerFilters, Quer
         return RedirectResponse(f"/console/ledger/{one[1] or one[2]}", 303)
     is_id = re.fullmatch(r"[a-z]{3}_[0-9a-f]{32}", words)
     days = queries.Filters(
-        since=filters.since and datetime.combine(filters.since, time.min, UTC),
-        until=filters.until and datetime.combine(filters.until, time.max, UTC),
+        since=datetime.combine(filters.since, time.min, UTC) if filters.since else None,
+        until=datetime.combine(filters.until, time.max, UTC) if filters.until else None,
     )
     head = await audit.queries.head()
     after, last = await audit.queries.between(days, 0, head)

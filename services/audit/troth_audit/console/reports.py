@@ -4,6 +4,7 @@ import asyncio
 from typing import Annotated, Literal
 
 from fastapi import Query, Response
+from fastapi.responses import PlainTextResponse
 
 from troth_audit.console.listing import Wanted
 from troth_audit.console.routing import page_router
@@ -50,6 +51,13 @@ async def list_verdicts(visit: ThisVisit, filters: Annotated[VerdictFilters, Que
     protocol = filters.protocol and await visit.one(filters.protocol, "protocol.declared")
     listed = await visit.newest(verdicts_wanted(filters))
     return await visit.page("verdicts.html", listed=listed, filters=filters, protocol=protocol)
+
+
+@router.get("/console/verdicts/latest")
+async def latest_verdict(visit: ThisVisit) -> Response:
+    """What an open list asks again and again, so that it is built only when there is news."""
+    listed = await visit.newest(Wanted(type=event_type("verdict.issued")), 1)
+    return PlainTextResponse("".join(entry.hash for entry in listed.entries))
 
 
 @router.get("/console/reports/{report_id}")

@@ -2,6 +2,7 @@
 "use strict";
 
 const PAUSE_MS = 2000;
+const RECHECK_MS = 30000; // A warning about the ledger can come with no new verdict.
 const control = document.getElementById("following");
 const wanted = control.querySelector("input");
 const news = control.querySelector("[role=status]");
@@ -15,9 +16,9 @@ function adopt(page) {
   const place = focused.closest("tr[id]")?.id ?? focused.closest("[data-live]")?.id;
 
   for (const fresh of page.querySelectorAll("[data-live]")) {
-    const shown = document.getElementById(fresh.id);
+    const old = document.getElementById(fresh.id);
     // What has not changed is left alone, so that a selection in it stays.
-    if (shown.textContent !== fresh.textContent) shown.replaceWith(fresh);
+    if (old.textContent !== fresh.textContent) old.replaceWith(fresh);
   }
   if (!focused.isConnected) {
     const links = [...(document.getElementById(place)?.querySelectorAll("a") ?? [])];
@@ -28,19 +29,27 @@ function adopt(page) {
   if (arrived.length) news.textContent = `${arrived.length} new`;
 }
 
-let behind = false;
+async function read(address) {
+  const response = await fetch(address, { signal: AbortSignal.timeout(15000) });
+  if (response.status === 401) location.reload();
+  if (!response.ok) throw new Error(response.statusText);
+  return response.text();
+}
+
+let shown = { latest: null, at: 0 };
 
 async function follow() {
   if (wanted.checked && !document.hidden) {
     try {
-      const response = await fetch(location.href, { signal: AbortSignal.timeout(15000) });
-      if (response.status === 401) return location.reload();
-      if (!response.ok) throw new Error(response.statusText);
-      if (behind) news.textContent = "";
-      behind = false;
-      adopt(new DOMParser().parseFromString(await response.text(), "text/html"));
+      const latest = await read("/console/verdicts/latest");
+      if (latest !== shown.latest || Date.now() - shown.at > RECHECK_MS) {
+        const page = await read(location.href);
+        if (shown.latest === null) news.textContent = "";
+        adopt(new DOMParser().parseFromString(page, "text/html"));
+        shown = { latest, at: Date.now() };
+      }
     } catch {
-      behind = true;
+      shown.latest = null;
       news.textContent = "No answer from Troth: this list may be out of date.";
     }
   }
