@@ -54,6 +54,7 @@ def detect(events):
 }
 GATE = "--baseline baseline.json --suite answers --dataset-version 1"
 COLUMNS = "--truth left --model good --against current"
+WINDOW = "--start 2026-01-01 --end 2026-06-30 --timezone UTC"
 SCRIPT = f"""
 compare local.csv {COLUMNS}
 plan local.csv {COLUMNS} --effect 0.02
@@ -81,7 +82,7 @@ holdout record-look holdout --note Plotted
 holdout history holdout
 declare retention.yaml
 snapshot add orders.csv --entity customer --time day --timezone UTC
-dataset build orders --protocol retention --start 2026-01-01 --end 2026-06-30 --timezone UTC --test 0.3
+dataset build orders --protocol retention {WINDOW} --test 0.3
 dataset events orders past.parquet --split test
 scores add recent.csv --dataset orders --model recent
 evaluate recent

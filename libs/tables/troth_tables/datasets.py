@@ -10,12 +10,13 @@ from troth_contracts.errors import InvalidArgument
 from troth_contracts.labels import Label
 from troth_tables.classes import classes
 from troth_tables.duplicates import has_adjacent_repeats, refuse_duplicates
+from troth_tables.features import feature
 from troth_tables.names import fold, quoted
-from troth_tables.numbers import numbers, try_numbers
+from troth_tables.numbers import numbers
 from troth_tables.ordering import sort_rows
 from troth_tables.table import Table, first
 from troth_tables.temporal import apply_plan
-from troth_tables.texts import keys, present_texts, texts
+from troth_tables.texts import composed, keys, texts
 from troth_tables.times import times
 
 SPLITS = ("train", "validation", "test", "excluded")
@@ -56,8 +57,8 @@ def bind_dataset(
             at = columns.outcome_at
             if at := at.get(label_id) if isinstance(at, dict) else at:
                 bound[f"outcome_at:{label_id}"] = times(table, at, required=False)
-    bound |= {f"slice:{name}": texts(table, name) for name in columns.slices or ()}
-    bound |= {f"feature:{name}": _feature(table, name) for name in columns.features or ()}
+    bound |= {f"slice:{name}": composed(texts(table, name)) for name in columns.slices or ()}
+    bound |= {f"feature:{name}": feature(table, name) for name in columns.features or ()}
     frame = pl.DataFrame(bound)
     if plan:
         horizons = [labels[label_id].horizon_days or 0 for label_id in columns.labels]
@@ -152,17 +153,3 @@ def splits(table: Table, column: str | None) -> pl.Series:
             "unknown_split", f"{table.cell(row, column)} is not train, validation or test."
         )
     return values
-
-
-def _feature(table: Table, column: str) -> pl.Series:
-    """Numbers if every value is one. NaN is how most tools write a missing feature."""
-    values, unread = try_numbers(table, column, booleans=True)
-    if unread is not None:
-        return present_texts(table, column)
-    if values.is_infinite().any():
-        raise InvalidArgument(
-            "not_finite",
-            f"{table.cell(first(values.is_infinite()) or 0, column)} is not a finite number. "
-            "Correct it, or leave the cell empty.",
-        )
-    return values.fill_nan(None)

@@ -21,6 +21,11 @@ def texts(table: Table, column: str) -> pl.Series:
     return cells.set(blank.fill_null(False), None) if blank.any() else cells
 
 
+def composed(cells: pl.Series) -> pl.Series:
+    """A category is the same whether its accents are saved composed or apart."""
+    return cells.str.normalize("NFC") if cells.str.contains(r"[^\x00-\x7f]").any() else cells
+
+
 def keys(table: Table, column: str) -> pl.Series:
     """Text as written, so that 007, 7, 7.0 and NA are four keys."""
     raw = table.raw(column)

@@ -220,3 +220,19 @@ def test_an_export_holds_no_formula_and_reads_back_the_same(form):
 def test_a_label_must_fit_its_task(fields):
     with pytest.raises(ValidationError):
         Label(name="y", **fields)
+
+
+def features(*cells):
+    rows = "".join(f"k{at:03},1,{cell}\n" for at, cell in enumerate(cells))
+    return dataset(f"id,y,x\n{rows}", features=["x"], slices=["x"])
+
+
+def test_one_bad_cell_does_not_turn_a_numeric_feature_into_categories():
+    with refused("not_a_number", "line 32", "#DIV/0!"):
+        features(*range(30), "#DIV/0!")
+    assert features(0, 1, 2, "3+")["feature:x"].to_list() == ["0", "1", "2", "3+"]
+
+
+def test_a_category_is_the_same_however_its_accents_are_saved():
+    bound = features("Z\u00fcrich", "Zu\u0308rich")
+    assert bound["feature:x"].n_unique() == bound["slice:x"].n_unique() == 1
