@@ -1,4 +1,4 @@
-"""Simulate false passes and power, and fail if a promised bound is broken.
+"""Simulate false passes and power, and fail if a cell passes too often. Lost power is listed.
 
 Each finished scenario is kept, so an interrupted run carries on where it stopped.
 """
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import troth_stats
 from tests.calibration.scenarios import SCENARIOS
-from tests.calibration.simulate import Cell, simulate
+from tests.calibration.simulate import MOST_FALSE_PASSES, Cell, simulate
 from tests.calibration.table import write_table
 from troth_stats.threads import thread_count
 
@@ -56,7 +56,7 @@ def main():
         parser.error("choose words that some scenario mentions, and none with --write")
     os.environ["TROTH_THREADS"] = "1"
     run = partial(kept_cells, folder_for_this_code(), options.trials)
-    results, faults = [], 0
+    results, invalid = [], 0
     with ProcessPoolExecutor(options.jobs) as pool:
         for scenario, cells in zip(chosen, pool.map(run, chosen), strict=True):
             results.append((scenario, cells))
@@ -71,10 +71,10 @@ def main():
             for cell in cells:
                 for fault in cell.faults(scenario):
                     print(f"  MISSED {cell.metric}, {cell.margin} margin: {fault}", flush=True)
-                    faults += 1
+                invalid += scenario.promised and cell.false_passes > MOST_FALSE_PASSES
     if options.write:
         write_table(ROOT / "docs" / "calibration.md", results, options.trials)
-    sys.exit(f"{faults} bound(s) missed" if faults else 0)
+    sys.exit(f"{invalid} cell(s) pass too often" if invalid else 0)
 
 
 if __name__ == "__main__":

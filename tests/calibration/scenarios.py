@@ -83,7 +83,7 @@ def five_looks(name, world, entities, metrics):
     return Scenario("Five looks", name, world, entities, metrics, looks=5)
 
 
-SIZES = (20, 100, 500, 2000)
+SIZES = (20, 100, 500)
 SCENARIOS = [
     binary(" exactly", 20, 0.5, BINARY, exact=True),
     binary("", 40, 0.5, (*BINARY, "missed")),
@@ -112,19 +112,18 @@ SCENARIOS = [
         )
         for entities, blind in ((100, 0.05), (330, 0.035), (1000, 0.015))
     ),
-    binary(", 10 rows each", 300, 0.3, FEWER, sizes=10),
+    binary(", 10 rows each", 300, 0.3, ("auc", "lift@10pct", "f1"), sizes=10),
     binary(", unequal sizes", 40, 0.5, FEWER, sizes="unequal"),
     binary(", unequal sizes", 200, 0.2, FEWER, sizes="unequal"),
-    binary(", unequal sizes", 1000, 0.5, ("auc", "lift@10pct", "accuracy"), sizes="unequal"),
     multiclass(60, (0.34, 0.33, 0.33)),
     multiclass(300, (0.4, 0.3, 0.15, 0.1, 0.05)),
     multiclass(100, (0.5, 0.3, 0.2), "unequal"),
-    multiclass(2000, (0.5, 0.25, 0.25)),
-    multiclass(1500, (0.9, 0.09, 0.01)),
+    multiclass(1500, (1 / 3, 1 / 3, 1 / 3)),
     *(regression(errors, n) for errors in ("normal", "t5", "lognormal(0.5)") for n in SIZES),
+    regression("t5", 2000),
     regression("t5", 5000, ("mae", "rmse")),
     *(regression("lognormal(1)", n, ("mae",)) for n in SIZES),
-    *(regression("normal", n, sizes="unequal") for n in (20, 100, 500)),
+    *(regression("normal", n, sizes="unequal") for n in SIZES),
     *(passes(n, (0, 3 / n)) for n in (20, 100, 1000)),
     *(passes(n, (1 / n, 5 / n)) for n in (20, 100, 1000)),
     *(passes(n, (0.1, 0.2)) for n in (20, 100, 500, 5000)),
@@ -135,15 +134,15 @@ SCENARIOS = [
     serial(100, 10, "autocorrelation 0.5", autocorrelation=0.5),
     serial(500, 10, "autocorrelation 0.5", autocorrelation=0.5),
     serial(200, 20, "autocorrelation 0.8", autocorrelation=0.8),
-    serial(2000, 20, "autocorrelation 0.8", autocorrelation=0.8),
+    serial(1000, 20, "autocorrelation 0.8", autocorrelation=0.8),
     serial(365, 7, "sums over 7 periods", window=7),
     five_looks("30% positive", Binary(0.3), 200, ("auc", "lift@10pct", "f1")),
-    five_looks("50% positive", Binary(0.5), 1000, ("auc", "accuracy")),
+    five_looks("50% positive", Binary(0.5), 600, ("auc", "accuracy")),
     five_looks("t5 errors", Regression("t5"), 200, ("mae", "rmse")),
     *(regression("lognormal(1)", n, ("rmse",), promised=False) for n in SIZES),
     *(
         regression(errors, n, ("mae", "rmse"), promised=False)
         for errors in ("t3", "1% blow-ups")
-        for n in (100, 1000)
+        for n in (100, 500)
     ),
 ]

@@ -47,7 +47,10 @@ def prepare_probabilities(setting: Setting, values: Array, metrics: Sequence[str
             chance = np.abs((1 - truth) - values)
         loss = -np.log(np.clip(chance, _SMALLEST_PROBABILITY, 1 - _SMALLEST_PROBABILITY))
         limits = None if clip is None else (0.0, clip)
-        averages["log_loss"] = _average(setting, measured(setting, loss), limits)
+        average = _average(setting, measured(setting, loss), limits)
+        # The large losses are the rarest class's, so its size says how much of the tail is seen.
+        support = setting.resampling.units.everyone if limits else setting.rarest
+        averages["log_loss"] = lambda: replace(average(), support=support)
     return lambda: {name: average() for name, average in averages.items()}
 
 
