@@ -4,7 +4,6 @@ import logging
 import pytest
 
 from troth_contracts.errors import InvalidArgument
-from troth_runtime.provision.secret_folder import new_token
 from troth_runtime.telemetry.logs import JsonFormatter
 
 KEY = "customer-4711"
@@ -57,7 +56,7 @@ def test_an_errors_text_is_taken_out_of_the_message(error):
         ("postgresql://user:{}@host/db", "hunter2"),
         ("nats://a:{0}@one:4222,nats://a:{0}@two:4222", "p@ss"),
         ("Authorization: Bearer {}", "anything"),
-        ("got {}", new_token("a", "reader")[0]),
+        ("got {}", "troth_" + "ab" * 32),
         ("got {}", "eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJhIn0.c2ln"),
     ],
 )
