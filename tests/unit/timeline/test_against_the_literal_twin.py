@@ -26,13 +26,13 @@ class Telling:
         self.seed, self.draw, self.story = (
             seed,
             random.Random(seed),
-            story(seed, 70 if seed % 16 == 1 else None),
+            story(seed, 70 if seed % 10 == 1 else None),
         )
         self.dataset, self.manifest = self.story.build()
         self.names = features_of(self.dataset.columns)
         self.keys = sorted({event[0] for event in self.story.events})
         self.erased = self.draw.sample(self.keys, self.draw.choice([0, 0, 2]))
-        self.arms = ("frequency", "linear", "prevalence") if seed % 16 == 1 else ("prevalence",)
+        self.arms = ("frequency", "linear", "prevalence") if seed % 10 == 1 else ("prevalence",)
         kept = self.dataset.filter(~pl.col("entity").is_in(self.erased))
         self.rows = kept.to_dicts()
         self.fitted = fit_safeguards(kept, self.story.labels, self.arms)
@@ -181,7 +181,8 @@ def test_the_full_book_agrees(tellings):
         if each.story.clock > day(150):
             check_full_book(each, seen)
     assert seen["model"] > 150
-    assert min(seen[key] for key in ("first_alert_in_silence", "excluded", "linear", "old")) > 10
+    assert min(seen[key] for key in ("first_alert_in_silence", "linear", "old")) > 10
+    assert seen["excluded"] > 5, "rare here: it must fall between the window and the first cutoff"
 
 
 def check_full_book(each, seen):
