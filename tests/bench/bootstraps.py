@@ -91,10 +91,10 @@ def scipy_seconds(case, metric, resamples, drawn):
 
     def difference(chosen):
         truth, model, reference = (t[chosen].reshape(-1, *t.shape[2:]) for t in tables)
-        return score(truth, model) - score(truth, reference)
+        return float(score(truth, model) - score(truth, reference))
 
     options = {"vectorized": False, "method": "percentile", "batch": 1, "rng": 0}
     start = time.perf_counter()
     stats.bootstrap((np.arange(entities),), difference, n_resamples=drawn, **options)
-    # SciPy also evaluates the sample itself, which is counted as one more resample.
+    # One more is allowed for SciPy's fixed costs, which favours it.
     return (time.perf_counter() - start) / (drawn + 1) * resamples
