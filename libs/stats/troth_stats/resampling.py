@@ -42,7 +42,7 @@ class Resampling:
         self._blocks = resamples // LANES + 1
         self.width = self._blocks * LANES
         self._columns: list[tuple[Array, Array]] = []
-        self._makers: list[Callable[[], Reader]] = []
+        self._makers: list[Callable[[], Reader | None]] = []
         self._rows: Array | None = None
 
     def sums(self, values: Array) -> Array:
@@ -73,6 +73,10 @@ class Resampling:
         """Readers are made side by side when the pass starts, because making one may sort."""
         self._makers.append(make_reader)
 
+    def beside(self, task: Callable[[], None]) -> None:
+        """Other work to share the threads while the readers are made."""
+        self._makers.append(task)
+
     def run(self) -> None:
         if not self.units.count or not (self._columns or self._makers):
             return
@@ -84,7 +88,7 @@ class Resampling:
             1 + self.units.rows * self.width // _WORTH_A_THREAD,
             max(1, _WEIGHTS_BYTES // block_bytes),
         )
-        readers = spread(lambda make: make(), self._makers, threads)
+        readers = [made for made in spread(lambda make: make(), self._makers, threads) if made]
         batch = max(1, min(_BATCH_BYTES // block_bytes, self._blocks // threads))
         firsts = range(0, self._blocks, batch)
         pending, abandoned = iter(firsts), Event()

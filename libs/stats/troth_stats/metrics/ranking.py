@@ -29,7 +29,7 @@ class Cut:
         return cls(min(getattr(parameters, entry.top_size), 2**53), False)
 
     def among(self, rows: Array) -> Array:
-        whole = rows.astype(np.int64)
+        whole = rows.astype(np.int64, copy=False)
         return (whole * self.size + 99) // 100 if self.is_percent else np.minimum(whole, self.size)
 
 
@@ -49,7 +49,8 @@ def prepare_order(setting: Setting, scores: Array, metrics: Sequence[str]) -> Fi
     else:
         places = scores
         listed = whole = _walk(resampling, positive, scores, cuts, with_precisions)
-    supports = _list_supports(setting, places, cuts)
+    supports: dict[Cut, Support] = {}
+    resampling.beside(lambda: supports.update(_list_supports(setting, places, cuts)))
 
     def finish() -> dict[str, Trace]:
         traces = {}
@@ -124,9 +125,10 @@ def _walk(
     with_precisions: bool = False,
 ) -> Array:
     result = np.zeros((kernel.FIRST_CUT + 2 * len(cuts), resampling.width))
-    sizes = np.zeros((len(cuts), resampling.width), np.int64)
-    rows = resampling.rows() if cuts else np.empty(0)
     of_row = resampling.units.of_row
+    sizes = np.repeat(_sizes(cuts, np.array([len(of_row)])), resampling.width, axis=1)
+    rows_vary = cuts and len(of_row) != resampling.units.count
+    rows = resampling.rows() if rows_vary else np.empty(0)
 
     def rank() -> Callable[[Array, int], None]:
         positive_scores, positive_units = _ranked(scores, of_row, np.flatnonzero(positive))
@@ -135,9 +137,9 @@ def _walk(
         steps = steps[: kernel.find_steps(positive_scores, negative_scores, with_precisions, steps)]
 
         def read(weights: Array, first: int) -> None:
-            lanes = slice(first * LANES, (first + len(weights)) * LANES)
-            for index, cut in enumerate(cuts):
-                sizes[index, lanes] = cut.among(rows[lanes])
+            if rows_vary:
+                lanes = slice(first * LANES, (first + len(weights)) * LANES)
+                sizes[:, lanes] = _sizes(cuts, rows[lanes])
             state = np.empty((5, LANES), np.uint32)
             ranking = (positive_units, negative_units, steps)
             kernel.walk(weights, first, *ranking, with_precisions, sizes, state, result)
@@ -146,6 +148,11 @@ def _walk(
 
     resampling.read(rank)
     return result
+
+
+def _sizes(cuts: Sequence[Cut], rows: Array) -> Array:
+    whole = rows.astype(np.int64)
+    return np.array([cut.among(whole) for cut in cuts], np.int64).reshape(len(cuts), len(rows))
 
 
 def _ranked(scores: Array, of_row: Array, rows: Array) -> tuple[Array, Array]:
