@@ -1,13 +1,12 @@
 """Writing a user's files: whole or not at all, and never over one of the inputs."""
 
-import os
-import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from troth_contracts.errors import InvalidArgument
+from troth_ledger.whole_files import whole
 
 
 @contextmanager
@@ -19,17 +18,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                draft.chmod(path.stat().st_mode)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with whole(path) as file:
+        if path.exists():
+            Path(file.name).chmod(path.stat().st_mode)
+        yield file
 
 
 def save(path: Path, content: bytes) -> None:

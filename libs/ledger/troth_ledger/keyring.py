@@ -4,14 +4,13 @@ Every private key in it signs, so that a rotation has an overlap. A retired key 
 half, so that old checkpoints still verify.
 """
 
-import os
 import secrets
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from troth_contracts.errors import FailedPrecondition, InvalidArgument
 from troth_ledger.notes import PRIVATE_PREFIX, Signer, Verifier
+from troth_ledger.whole_files import write_private
 
 
 @dataclass(frozen=True)
@@ -59,11 +58,7 @@ def read_keyring(path: Path) -> Keyring:
 def write_keyring(path: Path, keyring: Keyring) -> None:
     """Replace the file in one step. It is readable by its owner alone."""
     lines = [*(signer.secret() for signer in keyring.signers), *map(str, keyring.retired)]
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
-        file.write("\n".join(lines) + "\n")
-        file.flush()
-        os.fsync(file.fileno())
-    Path(file.name).replace(path)
+    write_private(path, "\n".join(lines) + "\n")
 
 
 def create_keyring(path: Path, origin: str | None = None) -> Keyring:

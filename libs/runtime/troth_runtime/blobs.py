@@ -4,10 +4,11 @@ The calls block: use them in a worker or a thread.
 """
 
 import hashlib
-import os
+import io
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from obstore.store import LocalStore, from_url
 
 from troth_contracts.errors import DataLoss, Unavailable
 from troth_ledger.canonical import fingerprint_bytes
+from troth_ledger.whole_files import sync_folder, whole
 
 
 def blob_key(digest: str) -> str:
@@ -60,28 +62,24 @@ class Blobs:
     def _put(self, digest: str, content: bytes | Path) -> str:
         try:
             if isinstance(self.store, LocalStore):
-                self._put_in_folder(Path(self.store.prefix or "/"), digest, content)
+                _put_in_folder(Path(self.store.prefix or "/"), digest, content)
             else:
                 obstore.put(self.store, blob_key(digest), content)
         except (BaseError, OSError) as error:
             raise _unavailable() from error
         return digest
 
-    def _put_in_folder(self, folder: Path, digest: str, content: bytes | Path) -> None:
-        # obstore renames a file into place without syncing it. So an intact blob, which an event
-        # may name already, is never replaced, and a new one is synced here with its folders.
-        path = folder / blob_key(digest)
-        intact = False
-        with suppress(FileNotFoundError):
-            intact = _digest_of(path) == digest
-        if not intact:
-            obstore.put(self.store, blob_key(digest), content)
-        for entry in (path, *path.parents[:3]):
-            descriptor = os.open(entry, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+
+def _put_in_folder(folder: Path, digest: str, content: bytes | Path) -> None:
+    """obstore would rename an unsynced file into place, perhaps over one that an event names."""
+    path = folder / blob_key(digest)
+    if not (path.exists() and _digest_of(path) == digest):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        given = io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
+        with given, whole(path) as file:
+            shutil.copyfileobj(given, file, 1 << 20)
+    for parent in path.parents[:3]:
+        sync_folder(parent)
 
 
 def _digest_of(path: Path) -> str:

@@ -26,7 +26,6 @@ class Service:
     """The folder of this service's Alembic revisions. They name no schema and grant nothing."""
     start: Callable[[Settings], AbstractAsyncContextManager[Running]]
     """Starts the service without waiting for the others, and drains it on exit."""
-    append_only: Sequence[str] = ()
     rebuild: Callable[[Settings], Awaitable[int]] | None = None
     """Replays its projections from the ledger, emits nothing, and returns the position reached."""
 

@@ -1,16 +1,15 @@
-"""Many ratios of sums over entities, all on the same resamples: the points of several curves."""
+"""Many shares of entities, all on the same resamples: the points of several curves."""
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from troth_stats.intervals.bootstrap import bootstrap_law
-from troth_stats.metrics.losses import is_zero_or_one
 from troth_stats.metrics.trace import Trace, counted
 from troth_stats.resampling import Resampling
-from troth_stats.results import Estimate, Limits
+from troth_stats.results import Estimate
 from troth_stats.terms import Array, Interval, Method
 from troth_stats.units import Support, Units
 
@@ -38,9 +37,7 @@ class Ratios:
         value = trace.value - (minus.value if minus else 0.0)
         if not math.isfinite(value):
             return Ratio(None, None)
-        limits: Limits = (None, None)
-        if trace.room and (minus is None or minus.room):
-            limits = (-1.0 if minus else 0.0, 1.0)
+        limits = (-1.0 if minus else 0.0, 1.0)
         law = bootstrap_law(trace, minus, self.method)
         return Ratio(value, Estimate(law, limits, value).interval(alpha))
 
@@ -69,34 +66,4 @@ def resample_steps(
     supports = [Support(count, count) for count in bases[:, 0].tolist()]
     with np.errstate(invalid="ignore"):
         traces = {name: list(map(counted, top() / bases, supports)) for name, top in above.items()}
-    return Ratios(traces, Method(resamples=resamples))
-
-
-def resample_ratios(
-    numerators: Mapping[str, Array], denominators: Array, resamples: int = 2000, seed: int = 0
-) -> Ratios:
-    """Each array is (entities, points), with the entities in sorted order."""
-    resampling = Resampling(Units.one_per_row(len(denominators)), resamples, seed)
-
-    def columns(table: Array) -> list[tuple[Array, Array]]:
-        return [(part, resampling.sums(part)) for part in np.array(table.T, np.float64, order="C")]
-
-    def trace(above: tuple[Array, Array], below: tuple[Array, Array]) -> Trace:
-        (top, top_sums), (base, base_sums) = above, below
-        values = top_sums / base_sums
-        effective = float(base_sums[0] ** 2 / np.square(base).sum())
-        support = Support(int(np.count_nonzero(base)), effective)
-
-        def deviations() -> Array:
-            moved: Array = (top - values[0] * base) / base_sums[0]
-            return moved
-
-        is_share = is_zero_or_one(top) and bool(np.all(top <= base))
-        trace = counted(values, support) if is_share else Trace(values, support)
-        return replace(trace, deviations=deviations)
-
-    bases, tops = columns(denominators), {name: columns(to) for name, to in numerators.items()}
-    resampling.run()
-    with np.errstate(divide="ignore", invalid="ignore"):
-        traces = {name: list(map(trace, top, bases)) for name, top in tops.items()}
     return Ratios(traces, Method(resamples=resamples))

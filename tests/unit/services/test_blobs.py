@@ -1,3 +1,4 @@
+import os
 import pickle
 
 import pytest
@@ -31,6 +32,14 @@ def test_a_damaged_blob_is_an_error_until_it_is_put_again(folder):
     (folder / blob_key(digest)).unlink()
     with pytest.raises(DataLoss, match="blob_missing"):
         blobs.get(digest)
+
+
+def test_a_blob_is_on_the_disk_before_it_has_its_name(folder, monkeypatch):
+    """Or two writers of one blob, and a power cut, could empty one that was acknowledged."""
+    named = []
+    monkeypatch.setattr(os, "fsync", lambda _: named.append(any(folder.glob("v1/sha256/[!.]*"))))
+    Blobs(folder.as_uri()).put(b"rows")
+    assert named == [False, True, True, True]
 
 
 def test_a_failed_write_can_be_retried(folder):

@@ -7,7 +7,7 @@ from scipy import optimize, stats
 from tests.unit.stats.literal import PARAMETERS, TASKS, metrics_of, problem
 from troth_stats.analysis import analyse
 from troth_stats.intervals.classical import Discordance
-from troth_stats.ratios import resample_ratios, resample_steps
+from troth_stats.ratios import resample_steps
 from troth_stats.terms import Method, Parameters, Sample
 
 
@@ -124,25 +124,17 @@ def test_step_curves_equal_their_columns_of_zeros_and_ones():
     rng = np.random.default_rng(0)
     eligible = rng.integers(0, 8, 300)
     reached = {name: rng.integers(0, eligible + 1) for name in "ab"} | {"never": 0 * eligible}
-    days = np.arange(1, 10)
     steps = resample_steps(reached, eligible, points=9, seed=3)
-    tables = {name: levels[:, None] >= days for name, levels in reached.items()}
-    columns = resample_ratios(tables, eligible[:, None] >= days, seed=3)
-    assert steps.differences("a", "b") == columns.differences("a", "b")
-    assert steps.shares("a") == columns.shares("a")
+    everyone = resample_steps(reached, eligible + 9, points=9, seed=3)
+    for day in range(1, 8):
+        columns = {name: 1.0 * (levels >= day) for name, levels in reached.items()}
+        means = analyse(Sample("measure", np.zeros(300)), columns, ["mean"], seed=3)
+        assert everyone.shares("a")[day - 1].ci == means.estimate("mean", "a").interval()
+        assert everyone.differences("a", "b")[day - 1].ci == means.compare("mean", *"ab").interval()
     assert steps.shares("a")[2].value == np.sum(reached["a"] >= 3) / np.sum(eligible >= 3)
     assert steps.shares("a")[8].value is steps.shares("a")[8].ci is None
     exact = stats.binomtest(0, int(np.sum(eligible >= 1))).proportion_ci()
     assert steps.shares("never")[0].ci == pytest.approx(exact)
-
-
-def test_a_ratio_of_sums_is_a_mean_over_clustered_rows():
-    sample, scorers = problem("measure", clustered=True)
-    unit = np.unique(sample.entities, return_inverse=True)[1]
-    sums = {name: np.bincount(unit, values)[:, None] for name, values in scorers.items()}
-    [ratio] = resample_ratios(sums, np.bincount(unit)[:, None]).differences("a", "b")
-    expected = analyse(sample, scorers, ["mean"]).compare("mean", "a", "b")
-    assert ratio.ci == pytest.approx(expected.interval())
 
 
 def test_curves_over_nobody_are_undefined():

@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from troth_contracts.errors import Unavailable
+from troth_ledger.whole_files import write_private
 from troth_runtime.embedded.process import LOOPBACK, Process
 from troth_runtime.embedded.programs import postgres_folder, server_user
-from troth_runtime.provision.private_files import write_private
 
 SUPERUSER = "postgres"
 

@@ -10,12 +10,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from troth_contracts.errors import DataLoss, Unavailable
+from troth_ledger.whole_files import write_private
 from troth_runtime.embedded.locks import claim, in_use
 from troth_runtime.embedded.nats import nats_server
 from troth_runtime.embedded.postgres import SUPERUSER, postgres_server
 from troth_runtime.embedded.process import LOOPBACK, Process, free_port
 from troth_runtime.provision.nats_users import users_config
-from troth_runtime.provision.private_files import write_private
 from troth_runtime.provision.roles import login_url
 from troth_runtime.provision.secret_folder import SecretFolder
 from troth_runtime.settings import Settings, naming_variables

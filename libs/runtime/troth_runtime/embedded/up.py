@@ -13,6 +13,7 @@ from pathlib import Path
 from fastapi import FastAPI
 
 from troth_contracts.errors import Unavailable
+from troth_ledger.whole_files import write_private
 from troth_runtime.app import create_app
 from troth_runtime.auth import Authenticator, Caller
 from troth_runtime.embedded.folder import CONNECTION
@@ -20,7 +21,6 @@ from troth_runtime.embedded.process import LOOPBACK, Process
 from troth_runtime.embedded.servers import USUAL_PORT, kept_port, launch_servers
 from troth_runtime.hosting import host, open_listener
 from troth_runtime.provision.migration import installed_services, migrate
-from troth_runtime.provision.private_files import write_private
 from troth_runtime.provision.secret_folder import SecretFolder
 from troth_runtime.settings import Settings
 

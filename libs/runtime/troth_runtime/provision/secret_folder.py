@@ -13,8 +13,8 @@ from pydantic import TypeAdapter, ValidationError
 from troth_contracts.errors import DataLoss, FailedPrecondition, NotFound
 from troth_contracts.topology import SERVICES
 from troth_ledger.keyring import create_keyring
+from troth_ledger.whole_files import write_private
 from troth_runtime.auth import token_digest
-from troth_runtime.provision.private_files import write_private
 from troth_runtime.settings import Role, StaticToken
 
 SCHEMA_VERSION = "1"

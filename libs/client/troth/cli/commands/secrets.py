@@ -31,8 +31,8 @@ def new(folder: Annotated[Path, typer.Argument(file_okay=False)], as_json: Json 
 
 def nats_users(folder: Folder, output: Output, as_json: Json = False) -> None:
     """Write the users and permissions for a NATS server's configuration to include."""
+    from troth_ledger.whole_files import write_private
     from troth_runtime.provision.nats_users import users_config
-    from troth_runtime.provision.private_files import write_private
     from troth_runtime.provision.secret_folder import SecretFolder
 
     write_private(output, users_config(SecretFolder(folder)))
@@ -41,7 +41,7 @@ def nats_users(folder: Folder, output: Output, as_json: Json = False) -> None:
 
 def env_file(folder: Folder, output: Output, as_json: Json = False) -> None:
     """Write the secrets as an env file for docker-compose.yml."""
-    from troth_runtime.provision.private_files import write_private
+    from troth_ledger.whole_files import write_private
     from troth_runtime.provision.secret_folder import SecretFolder
 
     write_private(output, SecretFolder(folder).as_env_file())
