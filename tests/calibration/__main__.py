@@ -17,19 +17,27 @@ import troth_stats
 from tests.calibration.scenarios import SCENARIOS
 from tests.calibration.simulate import MOST_FALSE_PASSES, Cell, simulate
 from tests.calibration.table import write_table
+from troth_ledger.whole_files import whole
 from troth_stats.threads import thread_count
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
+NEAR = 0.002
 
 
 def kept_cells(folder, trials, scenario):
     path = folder / f"{hashlib.sha256(repr((scenario, trials)).encode()).hexdigest()[:16]}.json"
     if not path.exists():
-        unfinished = path.with_suffix(f".{os.getpid()}")
-        unfinished.write_text(json.dumps([astuple(cell) for cell in simulate(scenario, trials)]))
-        unfinished.replace(path)
+        with whole(path) as file:
+            file.write(json.dumps([astuple(cell) for cell in simulate(scenario, trials)]).encode())
     return [Cell(*figures) for figures in json.loads(path.read_text())]
+
+
+def settled_cells(folder, trials, scenario):
+    """Near the bound, chance would decide. So those scenarios go on, from the same first trials."""
+    cells = kept_cells(folder, trials, scenario)
+    near = any(cell.false_passes > MOST_FALSE_PASSES - NEAR for cell in cells)
+    return kept_cells(folder, 4 * trials, scenario) if near and scenario.promised else cells
 
 
 def folder_for_this_code():
@@ -55,7 +63,7 @@ def main():
     if not chosen or (options.write and options.words):
         parser.error("choose words that some scenario mentions, and none with --write")
     os.environ["TROTH_THREADS"] = "1"
-    run = partial(kept_cells, folder_for_this_code(), options.trials)
+    run = partial(settled_cells, folder_for_this_code(), options.trials)
     results, invalid = [], 0
     with ProcessPoolExecutor(options.jobs) as pool:
         for scenario, cells in zip(chosen, pool.map(run, chosen), strict=True):

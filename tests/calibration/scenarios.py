@@ -1,9 +1,9 @@
 """What is simulated. A scenario gives three cells for each of its metrics, one for each margin."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from tests.calibration.worlds import Binary, Multiclass, Passes, Regression, Series
+from tests.calibration.worlds import Binary, Multiclass, Passes, Regression, Series, Unlike
 from troth_contracts.metrics import METRICS
 from troth_stats.terms import Method, Parameters
 
@@ -59,6 +59,11 @@ def regression(errors, entities, metrics=REGRESSION, promised=True, **world):
     name = f"{entities:,} entities, {errors} errors" + (", unequal sizes" if world else "")
     world = Regression(errors, **world)
     return Scenario(section, name, world, entities, metrics, promised=promised)
+
+
+def unlike(errors, entities, metrics=REGRESSION, promised=True):
+    name = f"{entities:,} entities, {errors} errors against normal ones"
+    return replace(regression(errors, entities, metrics, promised), name=name, world=Unlike(errors))
 
 
 def multiclass(entities, shares, sizes=1):
@@ -121,8 +126,11 @@ SCENARIOS = [
     multiclass(1500, (1 / 3, 1 / 3, 1 / 3)),
     *(regression(errors, n) for errors in ("normal", "t5", "lognormal(0.5)") for n in SIZES),
     regression("t5", 2000),
-    regression("t5", 5000, ("mae", "rmse")),
-    *(regression("lognormal(1)", n, ("mae",)) for n in SIZES),
+    regression("t5", 5000),
+    *(regression("lognormal(1)", n) for n in SIZES),
+    *(unlike(errors, n) for errors in ("t5", "lognormal(0.5)") for n in SIZES),
+    unlike("t5", 2000),
+    *(unlike("lognormal(1)", n, ("mae",)) for n in SIZES),
     *(regression("normal", n, sizes="unequal") for n in SIZES),
     *(passes(n, (0, 3 / n)) for n in (20, 100, 1000)),
     *(passes(n, (1 / n, 5 / n)) for n in (20, 100, 1000)),
@@ -139,7 +147,7 @@ SCENARIOS = [
     five_looks("30% positive", Binary(0.3), 200, ("auc", "lift@10pct", "f1")),
     five_looks("50% positive", Binary(0.5), 600, ("auc", "accuracy")),
     five_looks("t5 errors", Regression("t5"), 200, ("mae", "rmse")),
-    *(regression("lognormal(1)", n, ("rmse",), promised=False) for n in SIZES),
+    *(unlike("lognormal(1)", n, ("rmse",), promised=False) for n in SIZES[1:]),
     *(
         regression(errors, n, ("mae", "rmse"), promised=False)
         for errors in ("t3", "1% blow-ups")

@@ -37,8 +37,8 @@ def _summary(results, trials):
     return [
         "## Summary",
         "",
-        f"- {len(promised)} cells carry the bound, with {trials:,} trials each. The most false "
-        f"passes in any is {max(cell.false_passes for _, cell in promised):.2%}.",
+        f"- {len(promised)} cells carry the bound, with {trials:,} trials or more. The most "
+        f"false passes in any is {max(cell.false_passes for _, cell in promised):.2%}.",
         f"- The plain bootstrap breaks the bound in {invalid} of them, by passing up to "
         f"{max(cell.plain_false_passes for _, cell in promised):.1%} of the time.",
         f"- In the {len(lost)} cells from 500 units up where it is valid, the guards cost "

@@ -136,6 +136,24 @@ class Regression:
 
 
 @dataclass(frozen=True)
+class Unlike:
+    """`weaker` has the errors that are named. The others' are normal, with the same mean square."""
+
+    errors: str
+
+    def __call__(self, rng, entities):
+        draw, _, square = ERRORS[self.errors]
+        truth = 3 * rng.normal(size=entities)
+        scores = {name: truth + rng.normal(size=entities) for name in SCORERS[:2]}
+        scores["weaker"] = truth + draw(rng, entities) / square**0.5
+        return Sample("regression", truth), scores
+
+    def improvement(self, metric):
+        _, size, square = ERRORS[self.errors]
+        return size / square**0.5 - ERRORS["normal"][1] if metric == "mae" else 0.0
+
+
+@dataclass(frozen=True)
 class Passes:
     """Marks that all scorers share, except that each loses a mark on a few units of its own."""
 

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from troth_stats.intervals.guarded import Guarded, Sides, seen_tails
+from troth_stats.intervals.guarded import Guarded, Sides
 from troth_stats.intervals.law import DEGENERATE, ROUNDING, Lack, Law
 from troth_stats.intervals.percentile import Percentile
+from troth_stats.intervals.tails import seen_tails
 from troth_stats.metrics.trace import Trace, weakest
 from troth_stats.terms import Array, Method
 
@@ -37,8 +38,9 @@ def bootstrap_law(trace: Trace, minus: Trace | None, method: Method) -> Law | La
         deviations = trace.deviations()
         if minus and minus.deviations:
             deviations -= minus.deviations()
-        room, (down, up) = seen_tails(deviations, support.count)
-        slopes = trace.tail_weight * down, trace.tail_weight * up
+        room, slopes = seen_tails(
+            deviations, support.count, squares=trace.squares, difference=value if minus else 0.0
+        )
     length = method.block_length or 1
     # Runs of a series whose memory is as long as they are show only this share of its variance.
     seen = (2 * length**2 + 1) / (3 * length**2)

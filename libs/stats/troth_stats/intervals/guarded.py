@@ -12,11 +12,6 @@ from troth_stats.terms import Array, Interval
 Sides = tuple[float, float]
 """Downwards, and upwards."""
 
-# Chosen by simulation, on other seeds than those of tests/calibration.
-_SKEW_WEIGHT = 14.0
-_EXTREME_WEIGHT = 3.5
-_FEW_UNITS = 20
-
 
 @dataclass(frozen=True, eq=False)
 class Guarded:
@@ -78,31 +73,3 @@ class Guarded:
             a, at_a = (b, at_b) if at_t * at_b < 0 else (a, at_a / 2)
             b, at_b = t, at_t
         return b
-
-
-def seen_tails(deviations: Array, units: float) -> tuple[Sides, Sides]:
-    """Room and slopes for a figure without limits, from how far each unit moves it.
-
-    A sample nearly always understates its population's skew, and most when it has missed the
-    worst units. So the slope on the long side grows faster than the skew that is seen.
-    """
-    down, up = max(-float(deviations.min()), 0.0), max(float(deviations.max()), 0.0)
-    largest = max(down, up)
-    if largest == 0:
-        return (0.0, 0.0), (0.0, 0.0)
-    scaled = deviations / largest
-    sizes, powers = np.abs(scaled), scaled * scaled
-    first, second = float(sizes.sum()), float(powers.sum())
-    skew = float(np.multiply(powers, scaled, out=powers).sum()) / second**1.5
-    # One outlier makes a skew by itself, but hardly moves this milder measure of lopsidedness.
-    np.multiply(np.sqrt(sizes, out=sizes), scaled, out=powers)
-    lopsided = float(powers.sum()) / float(np.abs(powers, out=powers).sum())
-    lean = _SKEW_WEIGHT * skew * skew * abs(lopsided) * largest * math.sqrt(second)
-    pull = _EXTREME_WEIGHT / math.sqrt(units)
-    slopes = (
-        pull * down + (lean if max(skew, lopsided) < 0 else 0.0),
-        pull * up + (lean if min(skew, lopsided) > 0 else 0.0),
-    )
-    # Where only a few units differ at all, as large a difference may be unseen on either side.
-    room = units * largest * min(1.0, _FEW_UNITS * second / first**2)
-    return (room, room), slopes

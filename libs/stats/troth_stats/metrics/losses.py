@@ -11,8 +11,6 @@ from troth_stats.terms import Array
 
 _SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
 """As in scikit-learn, so that a confident mistake costs 36.04 and not infinity."""
-_WITHOUT_A_ROOT = 1.6
-"""The root in `rmse` takes away part of the skew of squared errors. `r2` keeps all of it."""
 
 
 def measured(setting: Setting, values: Array) -> Array:
@@ -75,7 +73,11 @@ def prepare_regression(setting: Setting, values: Array, metrics: Sequence[str]) 
         scale = 1 / (2 * root * rows[0]) if root else 0.0
         sizes = resampling.units.sizes
         return Trace(
-            roots, resampling.units.everyone, None, lambda: (squares - mse * sizes) * scale
+            roots,
+            resampling.units.everyone,
+            None,
+            lambda: (squares - mse * sizes) * scale,
+            squares=True,
         )
 
     def r2() -> Trace:
@@ -90,7 +92,7 @@ def prepare_regression(setting: Setting, values: Array, metrics: Sequence[str]) 
             resampling.units.everyone,
             None,
             lambda: (shares[0] * spread - squares) / sst[0],
-            tail_weight=_WITHOUT_A_ROOT,
+            squares=True,
         )
 
     if "rmse" in metrics:

@@ -25,8 +25,8 @@ class Trace:
     """For a metric without such extremes: how far each unit moves it."""
     all_or_nothing: bool = False
     """Whether a row that differs at all differs by the whole of its room, as 0 and 1 do."""
-    tail_weight: float = 1.0
-    """Scales the allowance for tails that the sample understates."""
+    squares: bool = False
+    """Whether it adds up squared errors, whose tails are far longer than the errors' own."""
 
     @property
     def value(self) -> float:
@@ -93,5 +93,5 @@ def averaged(runs: Sequence[Trace]) -> Trace:
         tuple(np.mean(rooms, axis=0).tolist()) if len(rooms) == len(runs) else None,
         (lambda: np.mean([part() for part in parts], axis=0)) if parts else None,
         all(run.all_or_nothing for run in runs),
-        runs[0].tail_weight,
+        runs[0].squares,
     )

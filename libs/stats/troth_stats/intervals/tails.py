@@ -1,0 +1,58 @@
+"""What the guarded interval allows for when a figure has no limits, from the tails that are seen."""
+
+import math
+
+import numpy as np
+
+from troth_stats.intervals.guarded import Sides
+from troth_stats.terms import Array
+
+# Chosen by simulation, on other seeds than those of tests/calibration.
+_SKEW_WEIGHT = 14.0
+_EXTREME_WEIGHT = 3.5
+_FEW_UNITS = 20
+_OUTLIER_SIZES, _OUTLIER_SLOPES = (0.2, 0.26), (0.0, 0.1)
+
+
+def seen_tails(
+    deviations: Array, units: float, *, squares: bool, difference: float
+) -> tuple[Sides, Sides]:
+    """Room and slopes, from how far each unit moves the figure. `difference` is the figure itself
+    if it compares two scorers, and otherwise 0.
+
+    A sample nearly always understates its population's skew, and most when it has missed the
+    worst units. So the slope on the long side grows faster than the skew that is seen.
+    """
+    furthest = max(-float(deviations.min()), 0.0), max(float(deviations.max()), 0.0)
+    largest = max(furthest)
+    if largest == 0:
+        return (0.0, 0.0), (0.0, 0.0)
+    scaled = deviations / largest
+    sizes, powers = np.abs(scaled), scaled * scaled
+    first, second = float(sizes.sum()), float(powers.sum())
+    error = largest * math.sqrt(second)
+    skew = float(np.multiply(powers, scaled, out=powers).sum()) / second**1.5
+    fourth = float(np.multiply(powers, scaled, out=powers).sum()) / second**2 if squares else 0.0
+    # One outlier makes a skew by itself, but hardly moves this milder measure of lopsidedness.
+    np.multiply(np.sqrt(sizes, out=sizes), scaled, out=powers)
+    lopsided = float(powers.sum()) / float(np.abs(powers, out=powers).sum())
+
+    def slope(sign: int, reach: float) -> float:
+        lean = _SKEW_WEIGHT * skew * skew * max(sign * lopsided, 0.0) * (sign * skew > 0)
+        if squares:
+            gap = sign * difference / (error * math.sqrt(units))
+            lean = max(lean, _lean_of_squares(reach / error, gap, fourth))
+        return _EXTREME_WEIGHT * reach / math.sqrt(units) + lean * error
+
+    # Where only a few units differ at all, as large a difference may be unseen on either side.
+    room = units * largest * min(1.0, _FEW_UNITS * second / first**2)
+    return (room, room), (slope(-1, furthest[0]), slope(1, furthest[1]))
+
+
+def _lean_of_squares(reach: float, gap: float, fourth: float) -> float:
+    """Squared errors may have no third moment, and a sample that missed the worst shows no skew.
+
+    Two signs remain: one unit that stands out, and that the worse scorer has the longer tail.
+    """
+    outlier = float(np.interp(reach, _OUTLIER_SIZES, _OUTLIER_SLOPES))
+    return outlier + 0.5 * math.sqrt(min(max(gap, 0.0), 0.5)) * math.pow(fourth, 0.75)
