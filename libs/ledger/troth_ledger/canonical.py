@@ -9,7 +9,8 @@ import rfc8785
 
 from troth_contracts.errors import InvalidArgument
 
-_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_SHAPES = bytes.maketrans(b"123456789:[", b"000000000,,")
+"""Every digit as a zero, and whatever can open a number as a comma."""
 
 
 def _plain_fraction(text: str) -> float:
@@ -38,10 +39,8 @@ def _quickly(document: Any) -> bytes | None:
 
 
 def _short_ascii(encoded: bytes) -> bool:
-    if not encoded.isascii():
-        return False
-    shape, long = b"," + encoded.translate(_DIGITS_AS_ZEROS, b"-"), b"0" * 16
-    return long not in shape or not any(opening + long in shape for opening in (b",", b":", b"["))
+    shape = b"," + encoded.translate(_SHAPES, b"-")
+    return encoded.isascii() and b",0000000000000000" not in shape
 
 
 def canonical(document: Any) -> bytes:
