@@ -10,7 +10,7 @@ from troth_stats.kernel.compiling import LANES, compiled
 from troth_stats.kernel.vectors import any_set, convert, load, prefetch, splat, store
 from troth_stats.terms import Array
 
-AHEAD = 24
+AHEAD = 64
 """How many rows ahead weights are fetched. Lists of units are padded by as many."""
 POSITIVES, NEGATIVES, MISORDERED, PRECISIONS, FIRST_CUT = range(5)
 """The rows of a walk's result. Each cut has two: the positives above it, as a fraction."""

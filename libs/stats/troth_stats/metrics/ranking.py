@@ -164,4 +164,5 @@ def _ranked(scores: Array, of_row: Array, rows: Array) -> tuple[Array, Array]:
     order = np.argsort(chosen)
     units = np.zeros(len(rows) + kernel.AHEAD, np.uint32)
     units[: len(rows)] = of_row[rows][order[::-1]]
-    return chosen[order], units
+    chosen.sort()  # Quicker than reading them in that order, once they outgrow the cache.
+    return chosen, units
