@@ -1,4 +1,4 @@
-from troth.cli.main import main
+from troth.cli.main import as_a_process
 
 if __name__ == "__main__":
-    main()
+    as_a_process()

@@ -24,6 +24,8 @@ from troth_runtime.telemetry.logs import log_as_json
 from troth_runtime.telemetry.requests import ObservedRequests
 from troth_runtime.telemetry.traces import exporting
 
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
+
 
 class LogSettings(BaseSettings):
     model_config = Settings.model_config
@@ -81,7 +83,7 @@ def host(
     )
     # What is loaded by now lives as long as the process. Scanning it again would stall requests.
     gc.freeze()
-    gc.enable()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with exporting("troth" if name == "up" else f"troth-{name}"), suppress(asyncio.CancelledError):
         uvloop.run(_serve(_Server(config), app, listener, beside))
 

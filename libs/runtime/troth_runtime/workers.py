@@ -1,6 +1,7 @@
 """Processes for heavy work, so that it blocks no event loop and cannot take the API down."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import signal
@@ -84,6 +85,7 @@ def _become_a_worker() -> None:
     """Give way to the API, be the first to go when memory runs out, and end with the parent."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(5)
+    gc.set_threshold(50_000)  # Its first job is mostly imports, and its tables are not scanned.
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     threading.Thread(target=_exit_with_parent, daemon=True).start()

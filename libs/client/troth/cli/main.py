@@ -1,5 +1,7 @@
 """The `troth` command: finds the commands, and turns whatever stops one into an exit code."""
 
+import atexit
+import gc
 import io
 import pkgutil
 import sys
@@ -69,3 +71,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
             traceback.print_exc()
         # Python's own exit code for a crash is 1, which here would mean "measured and failed".
         sys.exit(ExitCode.REFUSED)
+
+
+def as_a_process() -> None:
+    """A command spends most of its time in imports, whose objects are never garbage."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    main()

@@ -79,7 +79,7 @@ def _cases(header: BaselineHeader, rows: bytes | msgspec.Raw) -> pl.DataFrame:
     try:
         # As JSON Lines the cases are read in parallel, and without a tree of the whole array.
         lines = msgspec.json.decode(bytes(rows).replace(b"\n", b""), type=list[msgspec.Raw])
-        cases = pl.read_ndjson(b"\n".join(lines), schema=schema)
+        cases = pl.read_ndjson(msgspec.json.Encoder().encode_lines(lines), schema=schema)
     except (msgspec.DecodeError, pl.exceptions.PolarsError) as error:
         raise ValueError(f"its cases cannot be read ({error})") from error
     cases = cases.with_columns(

@@ -1,6 +1,5 @@
 """`troth serve`."""
 
-import gc
 from typing import Annotated
 
 import typer
@@ -32,7 +31,6 @@ def serve(
     as_json: Json = False,
 ) -> None:
     """Run one service, configured by TROTH_* variables. SIGTERM drains it."""
-    gc.disable()  # Until all is loaded: collecting during the imports only slows the start.
     from troth_runtime.hosting import serve as run
 
     run(name, host, port, metrics_port)

@@ -1,6 +1,5 @@
 """`troth up`."""
 
-import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -31,7 +30,6 @@ def up(
     as_json: Json = False,
 ) -> None:
     """Run PostgreSQL, NATS and every service on 127.0.0.1, until Ctrl-C."""
-    gc.disable()  # Until all is loaded: collecting during the imports only slows the start.
     from troth_runtime.embedded.up import up as run
 
     def announce(url: str, token: str, connection: Path) -> None:
