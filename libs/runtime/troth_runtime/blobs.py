@@ -6,7 +6,6 @@ The calls block: use them in a worker or a thread.
 import hashlib
 import io
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -33,6 +32,8 @@ class Blobs:
             if url.startswith("file:")
             else from_url(url, retry_config={"retry_timeout": timedelta(seconds=20)})
         )
+        store = self.store
+        self._folder = Path(store.prefix or "/") if isinstance(store, LocalStore) else None
 
     def __reduce__(self) -> tuple[type["Blobs"], tuple[str]]:
         return Blobs, (self.url,)
@@ -45,24 +46,25 @@ class Blobs:
 
     def get(self, digest: str) -> bytes:
         with _reading(digest):
-            content = obstore.get(self.store, blob_key(digest)).bytes().to_bytes()
+            if self._folder:
+                content = (self._folder / blob_key(digest)).read_bytes()
+            else:
+                content = obstore.get(self.store, blob_key(digest)).bytes().to_bytes()
         _check(fingerprint_bytes(content), digest)
         return content
 
-    @contextmanager
-    def as_file(self, digest: str) -> Iterator[Path]:
-        """A checked copy on local disk, for a blob that may not fit in memory twice."""
-        with tempfile.NamedTemporaryFile(prefix="troth-") as copy:
-            with _reading(digest):
-                copy.writelines(obstore.get(self.store, blob_key(digest)).stream())
-                copy.flush()
-            _check(_digest_of(Path(copy.name)), digest)
-            yield Path(copy.name)
+    def check(self, digest: str) -> None:
+        """In constant memory."""
+        found = hashlib.sha256()
+        with _reading(digest):
+            for chunk in obstore.get(self.store, blob_key(digest)).stream():
+                found.update(chunk)
+        _check("sha256:" + found.hexdigest(), digest)
 
     def _put(self, digest: str, content: bytes | Path) -> str:
         try:
-            if isinstance(self.store, LocalStore):
-                _put_in_folder(Path(self.store.prefix or "/"), digest, content)
+            if self._folder:
+                _put_in_folder(self._folder, digest, content)
             else:
                 obstore.put(self.store, blob_key(digest), content)
         except (BaseError, OSError) as error:

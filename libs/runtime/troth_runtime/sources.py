@@ -27,8 +27,7 @@ def check_files(blobs: Blobs, snapshot: SnapshotRecord) -> None:
     """Both the files as they came, and the table that was made of them."""
     with _as_pinned(snapshot):
         for digest in (*snapshot.file_digests, snapshot.table.blob):
-            with blobs.as_file(digest):
-                pass
+            blobs.check(digest)
 
 
 def load_events(

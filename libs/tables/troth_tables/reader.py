@@ -29,15 +29,17 @@ _OTHER_FORMATS = {
 def read_table(source: Any, *, name: str | None = None, options: Options | None = None) -> Table:
     """Read a path, a file's bytes, a pandas, Polars or Arrow table, or a dict of columns.
 
-    `name` stands for the source in messages.
+    `name` stands for the source in messages. Large bytes are best given by a function that fetches
+    them, so that they are freed once decoded.
     """
     options = options or Reading()
     limits = Limits.from_environment()
     if isinstance(source, str | os.PathLike):
         name = name or Path(source).name
         table = _read_bytes(_load(Path(source), name, limits), name, options, limits)
-    elif isinstance(source, bytes):
-        table = _read_bytes(source, name or "the file", options, limits)
+    elif isinstance(source, bytes) or callable(source):
+        name = name or "the file"
+        table = _read_bytes(source() if callable(source) else source, name, options, limits)
     else:
         name = name or "the table"
         table = Table.of(name, to_polars(source, name), Origin(), options)

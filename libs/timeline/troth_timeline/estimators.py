@@ -18,6 +18,8 @@ Predictor = Callable[[pl.DataFrame], Floats]
 
 MAX_NEWTON_WEIGHTS = 400
 CELLS_AT_ONCE = 8_000_000
+_HEAD_START = 16
+"""Newton's method starts from a fit on one row in so many, which spares most of its steps."""
 
 
 @contextmanager
@@ -47,10 +49,13 @@ def linear(train: pl.DataFrame, truth: np.ndarray, label: Label, encoding: Encod
     if label.task == "regression":
         model = Ridge()
     elif encoding.width * len(label.classes or ()) <= MAX_NEWTON_WEIGHTS:
-        model = LogisticRegression(solver="newton-cholesky")
+        model = LogisticRegression(solver="newton-cholesky", warm_start=True)
     else:
         model = LogisticRegression(max_iter=500)
-    model.fit(encoding.matrix(train), truth)
+    matrix, some = np.ascontiguousarray(encoding.matrix(train)), slice(None, None, _HEAD_START)
+    if label.task == "binary" and len(truth) > 1000 * _HEAD_START and np.ptp(truth[some]):
+        model.fit(matrix[some], truth[some])
+    model.fit(matrix, truth)
     weights, intercepts = np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_)
 
     def predict(rows: pl.DataFrame) -> Floats:

@@ -21,10 +21,12 @@ from troth_runtime.sealed import SealedDataset, SealedInputs, store_table
 from troth_tables.alignment import check_scores
 from troth_tables.datasets import bind_dataset, dataset_counts
 from troth_tables.export import export, with_class_names
+from troth_tables.options import Options
 from troth_tables.overlap_sketch import sketch
 from troth_tables.reader import read_table
 from troth_tables.scores import bind_scores
 from troth_tables.storage import to_parquet
+from troth_tables.table import Table
 
 _WITHOUT_OUTCOMES = r"^(entity|anchor|target|split|slice:.*|feature:.*)$"
 
@@ -37,6 +39,10 @@ class StoredDataset(NamedTuple):
 
 def warm() -> None:
     read_table(b"entity,score\na,1\n", name="warm.csv")
+
+
+def read_file(blobs: Blobs, file: FileRecord, options: Options) -> Table:
+    return read_table(lambda: blobs.get(file.digest), name=file.name, options=options)
 
 
 def store_dataset(blobs: Blobs, frame: pl.DataFrame, holdout_key: bytes) -> StoredDataset:
@@ -54,9 +60,8 @@ def store_uploaded_dataset(
     labels: Mapping[str, Label],
     holdout_key: bytes,
 ) -> StoredDataset:
-    with blobs.as_file(file.digest) as path:
-        table = read_table(path, name=file.name, options=request)
-        frame = bind_dataset(table, request.columns, labels, request.temporal_plan)
+    table = read_file(blobs, file, request)
+    frame = bind_dataset(table, request.columns, labels, request.temporal_plan)
     del table
     return store_dataset(blobs, frame, holdout_key)
 
@@ -68,10 +73,7 @@ def store_scores(
     labels: Mapping[str, Label],
     terms: ProtocolTerms | None,
 ) -> tuple[StoredTable, dict[str, int]]:
-    with dataset.blobs.as_file(file.digest) as path:
-        frame = bind_scores(
-            read_table(path, name=file.name, options=request), request.columns, labels
-        )
+    frame = bind_scores(read_file(dataset.blobs, file, request), request.columns, labels)
     # An erased entity needs no score, and one that has a score all the same is no slip.
     erased = pl.col("entity").is_in(dataset.erased().implode())
     targets = dataset.whole().with_columns(

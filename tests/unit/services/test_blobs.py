@@ -15,9 +15,9 @@ def folder(tmp_path):
 def test_a_blob_comes_back_in_another_process(folder):
     digest = Blobs(folder.as_uri()).put(b"rows")
     blobs = pickle.loads(pickle.dumps(Blobs(folder.as_uri())))
-    with blobs.as_file(digest) as path:
-        assert (blobs.get(digest), path.read_bytes()) == (b"rows", b"rows")
-        assert blobs.put_file(path) == digest
+    blobs.check(digest)
+    assert blobs.get(digest) == b"rows"
+    assert Blobs((folder / "other").as_uri()).put_file(folder / blob_key(digest)) == digest
 
 
 def test_a_damaged_blob_is_an_error_until_it_is_put_again(folder):
@@ -26,8 +26,8 @@ def test_a_damaged_blob_is_an_error_until_it_is_put_again(folder):
     (folder / blob_key(digest)).write_bytes(b"rowz")
     with pytest.raises(DataLoss, match="blob_altered"):
         blobs.get(digest)
-    with pytest.raises(DataLoss, match="blob_altered"), blobs.as_file(digest):
-        pass
+    with pytest.raises(DataLoss, match="blob_altered"):
+        blobs.check(digest)
     assert blobs.get(blobs.put(b"rows")) == b"rows"
     (folder / blob_key(digest)).unlink()
     with pytest.raises(DataLoss, match="blob_missing"):

@@ -41,8 +41,9 @@ def statuses(dataset, arms, labels=LABELS, **options):
     return [(s.status, s.reason) for s in fit_safeguards(dataset, labels, arms, **options).statuses]
 
 
-def test_linear_is_scikit_learns_and_gbdt_finds_what_it_cannot():
-    dataset = table()
+@pytest.mark.parametrize("rows", [4000, 40_000])
+def test_linear_is_scikit_learns_and_gbdt_finds_what_it_cannot(rows):
+    dataset = table(rows)
     train, test = dataset.filter(split="train"), dataset.filter(split="test")
     scores = fit_safeguards(dataset, LABELS, ["prevalence", "linear", "gbdt"]).scores(dataset)
     scale = StandardScaler().fit(train[["feature:x", "feature:z"]].to_numpy())

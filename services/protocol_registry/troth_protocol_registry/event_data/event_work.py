@@ -19,14 +19,11 @@ from troth_contracts.event_data import (
 )
 from troth_contracts.labels import Label
 from troth_contracts.supplies import FileRecord, StoredTable
-from troth_protocol_registry.table_work import StoredDataset, store_dataset
+from troth_protocol_registry.table_work import StoredDataset, read_file, store_dataset
 from troth_runtime.blobs import Blobs
 from troth_runtime.sealed import SealedDataset, store_table
 from troth_runtime.sources import load_events, load_source
 from troth_tables.export import export, with_class_names
-from troth_tables.options import Options
-from troth_tables.reader import read_table
-from troth_tables.table import Table
 from troth_timeline.build_checks import check_event_types
 from troth_timeline.censor_clock import censor_clock
 from troth_timeline.erasure import read_erased
@@ -44,14 +41,10 @@ class StoredSnapshot(NamedTuple):
     events_after_censor_clock: int
 
 
-def _read(blobs: Blobs, file: FileRecord, options: Options) -> Table:
-    return read_table(blobs.get(file.digest), name=file.name, options=options)
-
-
 def store_snapshot(
     blobs: Blobs, files: Sequence[FileRecord], request: SnapshotRequest, now: datetime
 ) -> StoredSnapshot:
-    events = bind_events((_read(blobs, file, request) for file in files), request.columns)
+    events = bind_events((read_file(blobs, file, request) for file in files), request.columns)
     clock = censor_clock(events, now=now, complete_through=request.complete_through)
     entities, late = len(events["entity"].rle()), int((events["time"] > clock).sum())
     return StoredSnapshot(store_table(blobs, events), clock, events.height, entities, late)
@@ -67,7 +60,7 @@ def check_types(blobs: Blobs, snapshot: SnapshotRecord, labels: Mapping[str, Lab
 def store_observations(
     blobs: Blobs, file: FileRecord, request: ObservationFile, label: Label
 ) -> StoredTable:
-    table = _read(blobs, file, request)
+    table = read_file(blobs, file, request)
     return store_table(blobs, bind_observations(table, request.columns, label))
 
 
