@@ -7,7 +7,7 @@ import numpy as np
 
 from troth_stats.intervals.percentile import Percentile
 from troth_stats.student import t_critical, t_tail
-from troth_stats.terms import Array, Interval
+from troth_stats.terms import Interval
 
 Sides = tuple[float, float]
 """Downwards, and upwards."""

@@ -1,4 +1,4 @@
-"""What the guarded interval allows for when a figure has no limits, from the tails that are seen."""
+"""What the guarded interval allows for a figure without limits, from the tails that are seen."""
 
 import math
 
