@@ -31,7 +31,7 @@ def seen_tails(
     sizes, powers = np.abs(scaled), scaled * scaled
     first, second = float(sizes.sum()), float(powers.sum())
     error = largest * math.sqrt(second)
-    skew = float(np.multiply(powers, scaled, out=powers).sum()) / second**1.5
+    skew = float(np.multiply(powers, scaled, out=powers).sum()) / math.pow(second, 1.5)
     fourth = float(np.multiply(powers, scaled, out=powers).sum()) / second**2 if squares else 0.0
     # One outlier makes a skew by itself, but hardly moves this milder measure of lopsidedness.
     np.multiply(np.sqrt(sizes, out=sizes), scaled, out=powers)
