@@ -27,6 +27,7 @@ def cells(name, metric, looks=1):
         ("500 entities, 30% positive, top 10 nearly all positive", "precision@list"),
         ("40 entities, 50% positive, unequal sizes", "average_precision"),
         ("20 entities, t5 errors", "r2"),
+        ("100 entities, lognormal(1) errors", "rmse"),
         ("200 periods in blocks of 20, autocorrelation 0.8", "mean"),
     ],
 )

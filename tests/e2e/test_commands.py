@@ -63,6 +63,27 @@ def test_exit_codes_follow_the_verdict(cli, prepare):
     assert len(cli("holdout", "history", study.name, "--json").json["items"]) == 3
 
 
+def test_scores_that_the_only_protocol_cannot_judge_are_not_sealed_by_a_slip(cli, prepare):
+    study = prepare(customers(), metrics=["auc", "brier"])
+    add = ["scores", "add", study.file, f"--dataset={study.name}"]
+    refusal = cli(*add, f"--comparator={study.comparator}=current", expect=3).err
+    assert f"the scores of {study.comparator!r} for" in refusal
+    assert cli("scores", "list", f"--dataset={study.name}").out == "There are none.\n"
+
+    model = seal(cli, study, "good", "--unchecked")
+    assert "probabilities_required" in cli("evaluate", model, expect=3).err
+    listed = cli("scores", "list", f"--dataset={study.name}").out
+    assert all(name in listed for name in (model, study.comparator, study.name))
+
+
+def test_a_faulty_declaration_names_each_fault_once(cli):
+    Path("p.yaml").write_text("{name: a, labels: [{name: b, task: multiclass}], metrics: [auc]}")
+    assert cli("declare", "p.yaml", expect=3).err == (
+        "Error (invalid_field): In p.yaml, provenance: Field required; "
+        "labels.0: a multiclass label needs at least two `classes`.\n"
+    )
+
+
 def test_evaluate_stops_before_wasting_a_holdout_unless_told(cli, prepare):
     study = prepare(customers(), seed=1)
     model = seal(cli, study, "good")

@@ -105,6 +105,26 @@ def test_a_list_pages_newest_first_and_refuses_an_unknown_filter(http):
     assert http.get("/v1/comparators", params={"nmae": name}).status_code == 422
 
 
+def test_scores_that_belong_elsewhere_are_refused(client, http):
+    study, other, rows = Study(client).declare(), Study(client).declare(), customers()
+    model = client.add_model(unique("model"), study.add(rows))
+    other.add(customers())
+    scores = {"table": client.upload(rows), "column": "good"}
+    before = head(http)
+    with refused("model_not_on_dataset"):
+        client.add_scores(scorer=model, dataset=other.dataset, **scores)
+    with refused("comparator_not_in_protocol"):
+        client.add_scores(
+            scorer=other.comparator, dataset=study.dataset, protocol=study.protocol, **scores
+        )
+    with refused("target_not_in_dataset"):
+        client.add_scores(scorer=model, target="customer", **scores)
+    with refused("scorer_unknown"):
+        client.add_scores(scorer=unique("nobody"), **scores)
+    assert http.post("/v1/files?name=a.csv").json()["reason"] == "file_empty"
+    assert head(http) == before
+
+
 def test_an_author_reaches_no_outcome(stack, client):
     study, rows = Study(client).declare(), customers()
     file = client.upload(rows)

@@ -43,3 +43,12 @@ def test_unanswered_targets_are_never_left_out_of_the_count(client):
     model = strict.seal(rows, partial=True)
     assert strict.evaluate(model).criteria[0].reason == "missing_scores"
     assert lenient.evaluate(model).criteria[0].model == 0.6
+
+
+def test_only_a_models_silence_has_a_fallback(client):
+    study, rows = Study(client, unanswered={"max_share": 0.2}).declare(), customers()
+    model = client.add_model(unique("model"), study.add(rows))
+    most = {"table": rows[1:], "column": "good", "protocol": study.protocol}
+    assert client.add_scores(scorer=model, **most).counts["unanswered"] == 1
+    with refused("scores_incomplete"):
+        client.add_scores(scorer=study.comparator, dataset=study.dataset, **most)

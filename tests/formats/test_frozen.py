@@ -68,6 +68,7 @@ def test_a_stored_database_and_its_blobs_serve_every_report_and_forget_no_look(s
     entries = [parse_entry(line) for line in export.splitlines()]
     routes = {"verdict": "evaluations", "trial": "trials", "backtest": "backtests"}
     reports = [entry for entry in entries if "report_fingerprint" in entry.data]
+    reports = [entry for entry in reports if ".run." not in entry.type]  # Those stay local.
 
     with running_stack(folder) as stack, troth.Client(stack.url, stack.token) as client:
         http = stack.http()

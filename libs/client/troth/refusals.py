@@ -2,26 +2,16 @@
 
 from typing import TYPE_CHECKING
 
+from troth_contracts.complaints import complaints
 from troth_contracts.errors import InvalidArgument, TrothError
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
-_MOST_SHOWN = 8
-
 
 def invalid_fields(error: "ValidationError", source: object = None) -> InvalidArgument:
-    problems = []
-    for problem in error.errors(include_url=False)[:_MOST_SHOWN]:
-        place = ".".join(map(str, problem["loc"]))
-        message = problem["msg"].removeprefix("Value error, ")
-        if problem["type"] == "extra_forbidden":
-            message = "There is no such field. Check its spelling and indentation"
-        problems.append(f"{place}: {message}" if place else message)
-    if error.error_count() > _MOST_SHOWN:
-        problems.append(f"{error.error_count() - _MOST_SHOWN} more")
     where = f"In {source}, " if source else ""
-    return InvalidArgument("invalid_field", f"{where}{'; '.join(problems).rstrip('.')}.")
+    return InvalidArgument("invalid_field", where + complaints(error.errors()))
 
 
 def unusable_file(error: OSError) -> InvalidArgument:

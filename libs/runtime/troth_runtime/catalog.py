@@ -1,6 +1,8 @@
 """The registry's records, as every service that reads them projects them."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 
 from troth_contracts.declarations import (
     ComparatorDeclared,
@@ -11,7 +13,7 @@ from troth_contracts.declarations import (
     ProtocolRecord,
     ProtocolWithdrawn,
 )
-from troth_contracts.errors import FailedPrecondition, PermissionDenied
+from troth_contracts.errors import FailedPrecondition, InvalidArgument, PermissionDenied
 from troth_contracts.labels import Label
 from troth_contracts.ledger import Entry
 from troth_contracts.supplies import (
@@ -64,6 +66,22 @@ CATALOG: Rules = {
 
 async def labels_of(view: View, label_ids: Iterable[str]) -> dict[str, Label]:
     return {id_: found.label for id_, found in (await view.get_each(LABELS, label_ids)).items()}
+
+
+async def with_names(view: View, text: str) -> str:
+    """Judging knows a comparator by its id, and a person by its name."""
+    found = await view.find_each(COMPARATORS, re.findall(r"cmp_[0-9a-f]{32}", text))
+    for id_, comparator in found.items():
+        text = text.replace(id_, repr(comparator.name)) if comparator else text
+    return text
+
+
+@asynccontextmanager
+async def naming_comparators(view: View) -> AsyncIterator[None]:
+    try:
+        yield
+    except InvalidArgument as error:
+        raise InvalidArgument(error.reason, await with_names(view, error.detail)) from error
 
 
 async def erasures_in_force(view: View, before: int | None = None) -> list[str]:

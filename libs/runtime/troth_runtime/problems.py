@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from troth_contracts.api import Problem
+from troth_contracts.complaints import complaints
 from troth_contracts.errors import InvalidArgument, NotFound, TrothError, Unavailable
 from troth_runtime.database import DATABASE_DOWN
 from troth_runtime.telemetry import metrics
@@ -48,11 +49,7 @@ def note_loss(error: TrothError) -> None:
 
 
 def invalid_request(error: RequestValidationError) -> InvalidArgument:
-    causes = "; ".join(
-        f"{'.'.join(map(str, cause['loc'][1:])) or cause['loc'][0]}: {cause['msg']}"
-        for cause in error.errors()[:10]
-    )
-    return InvalidArgument("invalid_request", f"Mend the request. {causes}.")
+    return InvalidArgument("invalid_request", f"Mend the request. {complaints(error.errors(), 1)}")
 
 
 async def _answer(request: Request, error: Exception) -> JSONResponse:

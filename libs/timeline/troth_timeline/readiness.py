@@ -79,6 +79,8 @@ def _beats_linear(
             s.reason for s in fitted.statuses if (s.arm, s.label) == ("linear", judged.label_id)
         )
         detail = f"The linear safeguard is not available ({why})."
+        if why == "insufficient_label_support":
+            detail += " It is fitted on a train split, which is absent, small or of one value."
         if acknowledgement:
             return Finding("acknowledged", f"{detail} {acknowledgement}", "baseline_unavailable")
         return Finding("warn", detail, "baseline_unavailable")

@@ -20,6 +20,7 @@ from troth_evaluation.case import Case, case_of_request
 from troth_evaluation.records import EVALUATIONS, NAME, TRIALS
 from troth_judging.sentences import why_not_confirmatory
 from troth_runtime.auth import Author, Steward
+from troth_runtime.catalog import naming_comparators, with_names
 from troth_runtime.job_states import JobKind, needs_launch
 from troth_runtime.node import Node
 from troth_runtime.paging import Wait
@@ -74,7 +75,8 @@ def _job_routes(
             report_id = case.report_id
             if not needs_launch(await view.find(kind.records, report_id)):
                 return []
-            await desk.checkers.run(checking.refuse_slips, await desk.sealed(view, case), split)
+            async with naming_comparators(view):
+                await desk.checkers.run(checking.refuse_slips, await desk.sealed(view, case), split)
             return [kind.requested(report_id=report_id, **dict(case.inputs))]  # type: ignore[call-arg]
 
         await desk.node.follower.reach(await desk.node.decide(caller.subject, decision))
@@ -102,7 +104,9 @@ async def check_evaluation(
     requested = not needs_launch(await view.find(EVALUATIONS.records, case.report_id))
     obstacles: list[str] = []
     if not requested:
-        obstacles = await desk.checkers.run(checking.find_obstacles, await desk.sealed(view, case))
+        async with naming_comparators(view):
+            found = await desk.checkers.run(checking.find_obstacles, await desk.sealed(view, case))
+        obstacles = [await with_names(view, obstacle) for obstacle in found]
     outlook = await preview(desk.node, case.look, caller.subject)
     because = map(why_not_confirmatory, outlook.standing.not_confirmatory_because)
     return EvaluationCheck(

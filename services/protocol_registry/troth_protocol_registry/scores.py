@@ -28,6 +28,7 @@ from troth_runtime.catalog import (
     SCORES,
     bindable_file,
     labels_of,
+    naming_comparators,
 )
 from troth_runtime.projection.view import View
 from troth_runtime.reads import add_get, add_list
@@ -47,14 +48,15 @@ async def seal_scores(body: ScoresRequest, caller: Author, registry: TheRegistry
     await _check_scorer(view, body)
     file = await bindable_file(view, body.file_id, caller)
     _check_columns(body, dataset, file)
-    stored, counts = await registry.workers.run(
-        table_work.store_scores,
-        await sealed_dataset(node, view, dataset),
-        file,
-        body,
-        await labels_of(view, dataset.labels),
-        await _terms_to_meet(view, body, dataset),
-    )
+    async with naming_comparators(view):
+        stored, counts = await registry.workers.run(
+            table_work.store_scores,
+            await sealed_dataset(node, view, dataset),
+            file,
+            body,
+            await labels_of(view, dataset.labels),
+            await _terms_to_meet(view, body, dataset),
+        )
     scores_id = content_id("scr", [body.scorer_id, body.dataset_id, body.split, body.run])
 
     async def decision(view: View) -> list[Event]:

@@ -79,7 +79,9 @@ def store_scores(
     targets = dataset.whole().with_columns(
         split=pl.when(erased).then(pl.lit("excluded")).otherwise("split")
     )
-    partial = request.partial or (terms is not None and terms.method.unanswered is not None)
+    # Only a model's silence has a fallback.
+    may_be_silent = terms and terms.method.unanswered and request.scorer_id.startswith("mdl_")
+    partial = request.partial or bool(may_be_silent)
     counts = check_scores(targets, frame, split=request.split, partial=partial, name=file.name)
     if terms is not None:
         scorer = request.scorer_id if request.scorer_id in terms.comparator_ids else MODEL

@@ -121,7 +121,10 @@ def test_each_refusal_spends_nothing(client, stack):
     compared = declare(client, "compared", comparators=[{"name": "silent"}])
     shop, short = open_shop(client, "refusals"), open_shop(client, "short", end=230)
     bundle, external = shop.bundle("1"), shop.bundle("2", trained_on="external")
+    rerun, targets = shop.model("rerun"), client.rows(shop.dataset, "test")
+    client.add_scores(targets, rerun, column="feature:tenure_days", run="again")
     cases = {
+        "several_runs": {"model": rerun},
         "bundle_required": {"model": bundle.model_id, **FULL_BOOK},
         "full_book_model_not_dataset_trained": {"bundle": external, **FULL_BOOK},
         "cutoff_outside_window": {"bundle": bundle, **FULL_BOOK, "cutoffs": [day(9), day(130)]},
@@ -146,6 +149,19 @@ def test_each_refusal_spends_nothing(client, stack):
         *[("skipped", "not_supported_for_inputs", None)] * 2,
         ("graded", None, "observation_time"),
     ]
+
+
+def test_a_backtest_needs_a_binary_label(client):
+    spend = {"name": "spend", "task": "regression"}
+    protocol = declare(client, "spend", labels=[spend], metrics=["mae"], arms=["prevalence"])
+    rows = pl.DataFrame({"entity": range(30), "spend": range(30), "at": [*map(day, range(30))]})
+    dataset = client.add_dataset(
+        rows, name="spend", entity="entity", anchor="at", protocol=protocol
+    )
+    model = client.add_model("spend", dataset)
+    client.add_scores(rows, model, column="entity")
+    with pytest.raises(TrothError, match="no_binary_label"):
+        client.backtest(model, protocol=protocol, anyway=True)
 
 
 def test_an_altered_event_file_stops_the_full_book(client, stack):

@@ -1,5 +1,7 @@
 """An erased entity is in no later result, and its key is nowhere on the ledger."""
 
+from pathlib import Path
+
 import polars as pl
 import pytest
 
@@ -45,6 +47,8 @@ def test_erasure(client, author, stack, cli):
 
     report = client.evaluate(bundle.model_id, shop.protocol).report
     assert report.evaluation_basis.erased_entities == 10
+    cli("receipt", bundle.model_id, "--with-inputs", "--output=erased.zip")
+    cli("verify", "erased.zip", "--key", client.ledger_keys()[0])
     rebuilt = client.build_dataset(
         shop.snapshot, protocol=shop.protocol, test=0.5, start=day(0), end=day(120)
     )
@@ -55,3 +59,7 @@ def test_erasure(client, author, stack, cli):
     theirs = set(tested.filter(pl.col("entity").is_in(gone))["target"])
     assert not theirs & set(author.past_events(shop.dataset, "test")["target"])
     assert "-customer-" not in stack.http().get("/v1/audit/export").text
+
+    client.erase([tested["entity"].max()])
+    assert "inputs_erased" in cli("receipt", bundle.model_id, "--with-inputs", expect=3).err
+    assert not list(Path().glob("rpt_*"))

@@ -10,8 +10,10 @@ from sqlalchemy import text
 
 from tests.stack import fresh_servers_in
 from troth_contracts.errors import InvalidArgument, Unavailable
+from troth_contracts.event_data import Progress
 from troth_contracts.events import Event, Job, JobFailed, JobStarted
 from troth_contracts.ledger import Draft
+from troth_runtime import progress
 from troth_runtime.deliveries import deliveries
 from troth_runtime.job_states import JobKind, needs_launch
 from troth_runtime.jobs import Jobs
@@ -24,11 +26,12 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 class Chore(Job):
     chore_id: str
+    progress: Progress | None = None
 
 
-def event(verb, base=Event):
+def event(verb, base=Event, **fields):
     namespace = {"kind": f"trial.{verb}", "about": "chore_id", "__module__": __name__}
-    return type(verb, (base,), namespace | {"__annotations__": {"chore_id": str}})
+    return type(verb, (base,), namespace | {"__annotations__": {"chore_id": str, **fields}})
 
 
 Requested, Done = event("requested"), event("completed")
@@ -39,7 +42,8 @@ CHORES = JobKind(
     event("started", JobStarted),
     event("failed", JobFailed),
 )
-RULES = combined(CHORES.rules(), {Done: CHORES.succeeded()})
+Progressed = event("progressed", progress=Progress)
+RULES = combined(CHORES.rules(), {Done: CHORES.succeeded(), Progressed: CHORES.records.rule()})
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -90,6 +94,22 @@ async def test_a_passing_fault_costs_an_attempt_and_a_repeat_costs_nothing(ledge
         assert (first.status, first.attempts) == ("succeeded", 2)
         assert await run(node, "a") == first
         assert await story(node, "a") == ["requested", "started", "started", "completed"]
+
+
+async def test_a_long_job_tells_each_new_step_once(ledger, monkeypatch):
+    monkeypatch.setattr(progress, "EVERY_SECONDS", 0.01)
+
+    async def work(job):
+        async with progress.reported(node, CHORES, job, Progressed) as tell:
+            for step in (Progress(step="reading", done=0.1), Progress(step="ranking", done=0.5)):
+                tell(step.step, step.done)
+                await node.wait(CHORES.records, "long", lambda j, s=step: j.progress == s, 30)
+                await asyncio.sleep(0.05)
+        return [Done(chore_id=job.chore_id)]
+
+    async with worker(ledger, work) as node:
+        assert (await run(node, "long")).progress.step == "ranking"
+        assert (await story(node, "long"))[2:] == ["progressed", "progressed", "completed"]
 
 
 async def test_the_last_attempt_fails_the_job_and_the_same_request_relaunches_it(ledger):

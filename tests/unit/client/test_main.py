@@ -33,6 +33,14 @@ def test_help_loads_no_numeric_library():
     assert "evaluate" in ran.stdout
 
 
+def test_help_lists_every_command_in_full(capsys):
+    assert exit_code("--help") == 0
+    printed = capsys.readouterr().out
+    for name in typer.main.get_command(cli.build()).commands:
+        assert f"\n  {name} " in printed
+    assert "...\n" not in printed.partition("\n")[2]
+
+
 def test_every_command_has_help_and_json():
     lacking = [
         path

@@ -9,6 +9,7 @@ from polars.testing import assert_frame_equal
 
 from tests.unit.timeline import literal
 from tests.unit.timeline.stories import day, event_table, rule, story
+from troth_contracts.errors import TooLarge
 from troth_timeline.exports import blind_targets, development_rows, past_events
 from troth_timeline.features import entity_features, features_of
 from troth_timeline.handouts import hand_out
@@ -125,6 +126,16 @@ def test_a_targets_past_events_end_at_its_anchor(most):
         past = [e[1] for e in literal.own(told.events, row["entity"]) if e[1] <= row["anchor"]]
         ages = [(row["anchor"] - time) / literal.DAY for time in past[-(most or 0) :]]
         assert found.filter(target=row["target"])["days_before_anchor"].to_list() == ages
+
+
+def test_too_many_past_events_are_refused_unless_only_the_latest_are_wanted(monkeypatch):
+    told = story(2)
+    dataset, _ = told.build()
+    targets = dataset.filter(split="test").height
+    monkeypatch.setattr("troth_timeline.exports.MAX_PAST_EVENTS", targets)
+    assert past_events(dataset, told.source.events, "test", 1).height == targets
+    with pytest.raises(TooLarge, match="too_many_past_events"):
+        past_events(dataset, told.source.events, "test")
 
 
 def test_a_worker_gets_the_events_up_to_its_cutoff_under_opaque_ids():

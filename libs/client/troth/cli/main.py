@@ -14,6 +14,7 @@ import typer
 
 from troth.cli import commands
 from troth.cli.output import ExitCode, print_refusal
+from troth.cli.sections import Sectioned
 from troth.refusals import as_refusal
 
 
@@ -42,6 +43,7 @@ def build(command: str | None = None) -> typer.Typer:
     """A command named like its module is loaded alone. Anything else loads them all."""
     app = typer.Typer(
         callback=_options,
+        cls=Sectioned,
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from troth.client.calls import Request, Steps, call
 from troth.client.label_names import bind_labels, labels_by_id
-from troth.client.names import Ref, id_of, matches, only, resolve
+from troth.client.names import Ref, Row, id_of, matches, only, resolve
 from troth.client.protocols import ProtocolCalls
 from troth.client.steps import get, listed, post, segment
 from troth.client.uploads import Table, upload, uploaded
@@ -203,3 +203,15 @@ def default_name(table: Table) -> str:
         compressed = path.suffix.lower() in (".gz", ".zst", ".bz2", ".xz", ".zip")
         return (Path(path.stem) if compressed else path).stem
     raise InvalidArgument("name_required", "Give a `name` for a table that is not a file.")
+
+
+def fitting_protocols(dataset: Ref) -> Steps[list[Row]]:
+    """Those whose labels it has, and that pin no other data."""
+    record = yield from DatasetCalls.dataset(None, dataset)
+    return [
+        row
+        for row in (yield from matches("protocols", None))
+        if set(row["terms"]["labels"]) <= set(record.labels)
+        and row["terms"].get("dataset_id") in (None, record.dataset_id)
+        and row["terms"].get("holdout_id") in (None, record.holdout_id)
+    ]

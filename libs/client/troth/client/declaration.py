@@ -17,18 +17,18 @@ from troth_contracts.protocol import MAX_CRITERIA, MODEL, ProtocolTerms
 Source: TypeAlias = str | PathLike[str] | Mapping[str, Any]
 """The path of a YAML or JSON file, or what such a file holds."""
 
-_BY_SHAPE = Discriminator(lambda entry: "new" if isinstance(entry, dict | Label) else "known")
-_Known = Annotated[Name, Tag("known")]
+_BY_SHAPE = Discriminator(lambda entry: "<new>" if isinstance(entry, dict | Label) else "<known>")
+_Known = Annotated[Name, Tag("<known>")]
 
 
 class Declaration(ProtocolTerms):
     """A protocol's terms, with names for ids. A label or comparator is spelled out, or named."""
 
-    labels: tuple[Annotated[_Known | Annotated[Label, Tag("new")], _BY_SHAPE], ...] = Field(  # type: ignore[assignment]
+    labels: tuple[Annotated[_Known | Annotated[Label, Tag("<new>")], _BY_SHAPE], ...] = Field(  # type: ignore[assignment]
         min_length=1, max_length=MAX_CRITERIA
     )
     comparators: tuple[
-        Annotated[_Known | Annotated[ComparatorRequest, Tag("new")], _BY_SHAPE], ...
+        Annotated[_Known | Annotated[ComparatorRequest, Tag("<new>")], _BY_SHAPE], ...
     ] = Field(default=(), max_length=MAX_CRITERIA)
     dataset: Name | None = None
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from troth.client.calls import Steps, call
-from troth.client.datasets import DatasetCalls
-from troth.client.names import Ref, id_of, matches, only, resolve, unknown
+from troth.client.datasets import fitting_protocols
+from troth.client.names import Ref, id_of, only, resolve, unknown
 from troth.client.scorers import ScorerCalls
 from troth.client.steps import finished, get, listed, post
 from troth_contracts.errors import FailedPrecondition, NotFound
@@ -150,14 +150,7 @@ def _request(model: Ref, protocol: Ref | None, seed: int | None) -> Steps[dict[s
 
 def only_protocol_for(model_id: str) -> Steps[str]:
     model = yield from ScorerCalls.model(None, model_id)
-    dataset = yield from DatasetCalls.dataset(None, model.dataset_id)
-    rows = [
-        row
-        for row in (yield from matches("protocols", None))
-        if set(row["terms"]["labels"]) <= set(dataset.labels)
-        and row["terms"].get("dataset_id") in (None, dataset.dataset_id)
-        and row["terms"].get("holdout_id") in (None, dataset.holdout_id)
-    ]
+    rows = yield from fitting_protocols(model.dataset_id)
     if not rows:
         raise (yield from unknown("protocols", None))
     return only("protocols", None, rows)

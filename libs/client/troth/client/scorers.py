@@ -1,10 +1,10 @@
 """Models, and the sealed scores of models and comparators."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any, Literal, Unpack
 
 from troth.client.calls import Steps, call
-from troth.client.datasets import DatasetCalls, Reading
+from troth.client.datasets import DatasetCalls, Reading, fitting_protocols
 from troth.client.label_names import bind_labels, labels_by_id
 from troth.client.names import Ref, id_of, matches, name_and_version, only, resolve
 from troth.client.steps import get, listed, post, segment
@@ -134,6 +134,15 @@ class ScorerCalls:
                 **reading,
             )
         )
+
+    @call
+    def evident_protocol(self, dataset: Ref | None, comparators: Set[str]) -> Steps[str | None]:
+        """The id of the one live protocol that fits the dataset, if it has these comparators."""
+        rows = yield from fitting_protocols((yield from resolve("datasets", dataset)))
+        if len(rows) != 1 or rows[0].get("withdrawal"):
+            return None
+        named = set(rows[0]["terms"].get("comparator_ids", ()))
+        return str(rows[0]["protocol_id"]) if comparators <= named else None
 
     @call
     def score_set(self, scores_id: str) -> Steps[ScoresRecord]:

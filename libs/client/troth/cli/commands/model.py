@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import troth
+from troth.cli.naming import names_of
 from troth.cli.options import Dataset, Json, Limit
 from troth.cli.output import show, show_list, when
 
@@ -67,9 +68,10 @@ def list_(dataset: Dataset = None, limit: Limit = 50, as_json: Json = False) -> 
     with troth.Client() as client:
         only = {"dataset_id": client.dataset(dataset).dataset_id} if dataset else {}
         models = client.models(limit=limit, **only)
+        name = {} if as_json else names_of(client, models, "dataset_id")
     show_list(
         models,
         ["name", "version", "id", "dataset", "added"],
-        lambda it: (it.name, it.version, it.model_id, it.dataset_id, when(it.created_at)),
+        lambda it: (it.name, it.version, it.model_id, name.get(it.dataset_id), when(it.created_at)),
         as_json=as_json,
     )

@@ -7,6 +7,7 @@ import typer
 
 import troth
 from troth.cli import options
+from troth.cli.naming import names_of
 from troth.cli.options import Dataset, Json, Limit, pairs
 from troth.cli.output import print_json, progress, say, show_list, when
 
@@ -59,8 +60,15 @@ def add(
         bool, typer.Option("--partial", help="Seal the scores although targets are missing.")
     ] = False,
     protocol: Annotated[
-        str | None, typer.Option(help="Check the scores against it before sealing them.")
+        str | None,
+        typer.Option(
+            help="Check the scores against it before sealing them. [default: the only one that "
+            "fits the dataset]"
+        ),
     ] = None,
+    unchecked: Annotated[
+        bool, typer.Option("--unchecked", help="Check them against no protocol by default.")
+    ] = False,
     timezone: options.Timezone = None,
     date_format: options.DateFormat = None,
     decimal: options.Decimal = None,
@@ -96,6 +104,8 @@ def add(
         for name in models:
             found = client.find_or_add_model(name, dataset)
             scorers[name], dataset = found.model_id, found.dataset_id
+        if protocol is None and not unchecked:
+            protocol = client.evident_protocol(dataset, {scorers[name] for name in comparators})
         for name, column in (models | comparators).items():
             default = name_and_version(name)[0] if name in models else name
             scores = client.add_scores(
@@ -152,9 +162,16 @@ def list_(dataset: Dataset = None, limit: Limit = 50, as_json: Json = False) -> 
     with troth.Client() as client:
         only = {"dataset_id": client.dataset(dataset).dataset_id} if dataset else {}
         sealed = client.scores(limit=limit, **only)
+        name = {} if as_json else names_of(client, sealed, "scorer_id", "dataset_id")
     show_list(
         sealed,
         ["scorer", "dataset", "split", "run", "sealed"],
-        lambda it: (it.scorer_id, it.dataset_id, it.split, it.run, when(it.created_at)),
+        lambda it: (
+            name.get(it.scorer_id),
+            name.get(it.dataset_id),
+            it.split,
+            it.run,
+            when(it.created_at),
+        ),
         as_json=as_json,
     )
