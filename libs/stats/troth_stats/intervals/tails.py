@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from troth_stats.intervals.guarded import Sides
+from troth_stats.metrics.trace import Squares
 from troth_stats.terms import Array
 
 # Chosen by simulation, on other seeds than those of tests/calibration.
@@ -12,10 +13,11 @@ _SKEW_WEIGHT = 14.0
 _EXTREME_WEIGHT = 3.5
 _FEW_UNITS = 20
 _OUTLIER_SIZES, _OUTLIER_SLOPES = (0.2, 0.26), (0.0, 0.1)
+_GAP_WEIGHTS = {"rooted": 0.5, "bare": 7.0}
 
 
 def seen_tails(
-    deviations: Array, units: float, *, squares: bool, difference: float
+    deviations: Array, units: float, *, squares: Squares | None, difference: float
 ) -> tuple[Sides, Sides]:
     """Room and slopes, from how far each unit moves the figure. `difference` is the figure itself
     if it compares two scorers, and otherwise 0.
@@ -41,7 +43,7 @@ def seen_tails(
         lean = _SKEW_WEIGHT * skew * skew * max(sign * lopsided, 0.0) * (sign * skew > 0)
         if squares:
             gap = sign * difference / (error * math.sqrt(units))
-            lean = max(lean, _lean_of_squares(reach / error, gap, fourth))
+            lean = max(lean, _lean_of_squares(reach / error, gap, fourth, _GAP_WEIGHTS[squares]))
         return _EXTREME_WEIGHT * reach / math.sqrt(units) + lean * error
 
     # Where only a few units differ at all, as large a difference may be unseen on either side.
@@ -49,10 +51,10 @@ def seen_tails(
     return (room, room), (slope(-1, furthest[0]), slope(1, furthest[1]))
 
 
-def _lean_of_squares(reach: float, gap: float, fourth: float) -> float:
+def _lean_of_squares(reach: float, gap: float, fourth: float, gap_weight: float) -> float:
     """Squared errors may have no third moment, and a sample that missed the worst shows no skew.
 
     Two signs remain: one unit that stands out, and that the worse scorer has the longer tail.
     """
     outlier = float(np.interp(reach, _OUTLIER_SIZES, _OUTLIER_SLOPES))
-    return outlier + 0.5 * math.sqrt(min(max(gap, 0.0), 0.5)) * math.pow(fourth, 0.75)
+    return outlier + gap_weight * math.sqrt(min(max(gap, 0.0), 0.5)) * math.pow(fourth, 0.75)

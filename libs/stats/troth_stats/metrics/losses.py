@@ -77,7 +77,7 @@ def prepare_regression(setting: Setting, values: Array, metrics: Sequence[str]) 
             resampling.units.everyone,
             None,
             lambda: (squares - mse * sizes) * scale,
-            squares=True,
+            squares="rooted",
         )
 
     def r2() -> Trace:
@@ -92,7 +92,7 @@ def prepare_regression(setting: Setting, values: Array, metrics: Sequence[str]) 
             resampling.units.everyone,
             None,
             lambda: (shares[0] * spread - squares) / sst[0],
-            squares=True,
+            squares="bare",
         )
 
     if "rmse" in metrics:

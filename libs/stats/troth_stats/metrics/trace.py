@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from troth_contracts.metrics import Task
 from troth_stats.resampling import Resampling
 from troth_stats.terms import Array, Parameters
 from troth_stats.units import Support
+
+Squares = Literal["rooted", "bare"]
+"""A root takes away much of the skew of a sum of squares."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +29,8 @@ class Trace:
     """For a metric without such extremes: how far each unit moves it."""
     all_or_nothing: bool = False
     """Whether a row that differs at all differs by the whole of its room, as 0 and 1 do."""
-    squares: bool = False
-    """Whether it adds up squared errors, whose tails are far longer than the errors' own."""
+    squares: Squares | None = None
+    """Set if it adds up squared errors, whose tails are far longer than the errors' own."""
 
     @property
     def value(self) -> float:
