@@ -29,7 +29,8 @@ class Sketch:
     splits: NDArray[np.uint8]
     """Indices into `SPLITS`."""
     ids: list[Hashes]
-    """The entity, then the target id if there is one: either may be another table's entity."""
+    """The entity, the target id if there is one, and the entity's plainest spelling if it has
+    another. Any of them may be another table's entity."""
     timed_ids: list[Hashes]
     """The same, each with its anchor. Empty for a dataset without anchors."""
     outcomes: list[Outcomes]
@@ -78,12 +79,19 @@ def sketch(dataset: pl.DataFrame, key: bytes) -> Sketch:
         in_entity = hasher.pairs(ids[0], targets)
         stands_alone = pl.Series(targets).n_unique() == pl.Series(in_entity).n_unique()
         ids.append(targets if stands_alone else in_entity)
+    if not (plain := _however_saved(dataset["entity"])).equals(dataset["entity"]):
+        ids.append(hasher.texts(plain))
     timed_ids = []
     if "anchor" in dataset:
         anchors = dataset["anchor"].to_physical().to_numpy().view(np.uint64)
         timed_ids = [hasher.pairs(hashes, anchors) for hashes in ids]
     splits = dataset["split"].cast(pl.Enum(SPLITS)).to_physical().to_numpy().astype(np.uint8)
     return Sketch(hasher.key_id, splits, ids, timed_ids, outcomes)
+
+
+def _however_saved(keys: pl.Series) -> pl.Series:
+    """A spreadsheet, pandas or a database may turn 007 into 7.0, or change a key's case."""
+    return keys.str.to_lowercase().str.strip_suffix(".0").str.strip_chars_start("0")
 
 
 def _outcomes(column: pl.Series) -> Outcomes:

@@ -56,6 +56,7 @@ DISGUISES = {
     "most removed": lambda spent: spent.sample(24, seed=1),
     "a new label name": lambda spent: spent.rename({"label:y": "label:z"}),
     "hard rows blanked": lambda spent: spent.with_columns(pl.when(pl.row_index() % 3 > 0).then(Y)),
+    "keys in capitals": lambda spent: spent.with_columns(pl.col("entity").str.to_uppercase()),
     "an anchor added": lambda spent: spent.with_columns(anchor=MARCH),
     "a target added": lambda spent: spent.with_columns(target="t" + pl.col("entity")),
     "the entity as target": lambda spent: spent.with_columns(
@@ -73,6 +74,21 @@ def test_a_disguised_holdout_is_wholly_seen_in_either_order(task, disguise):
     assert seen(disguised, spent) == 1
     with_outcome = disguised.select(pl.col("^label:[yz]$")).drop_nulls().height
     assert seen(spent, disguised) == with_outcome / spent.height
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_keys_that_lost_their_zeros_or_gained_a_point_are_the_same_keys(task):
+    plain = table(0, task=task, prefix="", start=0)
+    padded = plain.with_columns(pl.col("entity").str.zfill(6))
+    assert seen(plain.with_columns(pl.col("entity") + ".0"), padded) == 1
+    assert seen(table(1, task=task, prefix="", start=0), padded) == 0
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_keys_that_differ_only_in_case_within_a_table_hide_nothing(task):
+    spent = pl.concat([table(seed, task=task, prefix=letter) for seed, letter in enumerate("cC")])
+    for part in (spent.slice(1), spent.head(400), spent.tail(400), spent.sample(400, seed=1)):
+        assert seen(part, spent) == 1
 
 
 @pytest.mark.parametrize(
