@@ -29,10 +29,16 @@ def _summary(results, trials):
         if scenario.is_large(cell.metric) and cell.plain_false_passes <= MOST_FALSE_PASSES
     ]
     invalid = sum(cell.plain_false_passes > MOST_FALSE_PASSES for _, cell in promised)
+    missed = [(s, cell) for s, cell in promised if "power" in " ".join(cell.faults(s))]
     faults = [
-        f"- Missed: {scenario.name}, `{cell.metric}`, {cell.margin} margin: {fault}."
-        for scenario, cell in promised
-        for fault in cell.faults(scenario)
+        f"| {scenario.name} | {_worst([cell for _, cell in group])} |"
+        for scenario, group in groupby(missed, lambda pair: pair[0])
+    ]
+    heading = [
+        f"- {len(missed)} cells miss the aim for power:",
+        "",
+        "| Scenario | Points lost |",
+        "| --- | --- |",
     ]
     return [
         "## Summary",
@@ -44,8 +50,15 @@ def _summary(results, trials):
         f"- In the {len(lost)} cells from 500 units up where it is valid, the guards cost "
         f"{100 * sum(lost) / len(lost):.1f} points of power on average, and {100 * max(lost):.1f} "
         "at most.",
-        *faults,
+        *(heading + faults if faults else ()),
     ]
+
+
+def _worst(cells):
+    return ", ".join(
+        f"`{metric}` up to {100 * max(cell.plain_power - cell.power for cell in group):.0f}"
+        for metric, group in groupby(cells, lambda cell: cell.metric)
+    )
 
 
 def _row(name, cells):
