@@ -76,7 +76,7 @@ def workers(folder):
     ):
         queue, (first, second) = Queue(fleet, client), fleet.replicas["evaluation"]
         queue.seconds(4)
-        two = queue.seconds(QUEUE)
+        two = min(queue.seconds(QUEUE) for _ in range(3))
 
         # Asked of a process that has a busy worker of its own.
         (path,) = done = queue.submit(1)
@@ -87,7 +87,7 @@ def workers(folder):
         queue.finish(queue.running())
 
         second.stop()
-        one = queue.seconds(QUEUE)
+        one = min(queue.seconds(QUEUE) for _ in range(3))
     note = (
         f"{QUEUE} evaluations of {ROWS:,} rows, {RESAMPLES:,} resamples: {one:.1f} s, {two:.1f} s"
     )

@@ -18,6 +18,8 @@ _SESSION = {
     "idle_in_transaction_session_timeout": "10s",
     # Plans are cached. One made while the ledger was empty would scan it for ever after.
     "enable_seqscan": "off",
+    # Before a table is analysed, a page would be found by reading and sorting every row.
+    "enable_bitmapscan": "off",
     "jit": "off",
     # Starting workers takes longer than any of these queries.
     "max_parallel_workers_per_gather": "0",
