@@ -27,8 +27,9 @@ log = logging.getLogger(__name__)
 MAX_WAITING_BYTES = 8 << 20
 """Under a second's work, so that an accepted append is answered before its sender tries again."""
 MAX_WAITING_READS = 1024
-_COMMIT_BYTES = 1 << 20
+_COMMIT_BYTES = 1 << 19
 _LEAST_BYTES = 1024
+_LONG_BYTES = 16 << 10
 _MOST_APPENDS = 1000
 _REPLY_ROOM = 1024
 _GROUP = "audit"
@@ -150,7 +151,10 @@ class Desk:
         lines = message.data.split(b"\n", _MOST_APPENDS)
         self._appends.append((message, [_admitted(service, line) for line in lines]))
         self._waiting_bytes += _weight(message)
-        return self._has_appends.set()
+        self._has_appends.set()
+        if len(message.data) > _LONG_BYTES:
+            await asyncio.sleep(0)  # The writer's turn, so that the database works meanwhile.
+        return None
 
     async def _take_read(self, message: Msg) -> None:
         if self._waiting_reads >= MAX_WAITING_READS:

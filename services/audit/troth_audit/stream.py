@@ -18,6 +18,8 @@ from troth_contracts.topology import EVENTS, STREAM
 _CONTENT_TYPE = "application/cloudevents+json"
 _WAIT_SECONDS = 2.0
 _MOST_STRAYS = 1000
+_TURN = 32
+"""Entries published before the writer gets a turn, so that the database works meanwhile."""
 
 
 class _Addressed(msgspec.Struct, gc=False):
@@ -107,6 +109,8 @@ class Stream:
                     headers["Nats-Expected-Last-Msg-Id"] = str(position - 1)
                 if entry.traceparent:
                     headers["traceparent"] = entry.traceparent
+                if index % _TURN == _TURN - 1:
+                    await asyncio.sleep(0)
                 if index < len(bodies) - 1:
                     await self._nats.publish(entry.topic, body, headers=headers)
             reply = await self._nats.request(entry.topic, body, _WAIT_SECONDS, headers=headers)
