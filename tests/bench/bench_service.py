@@ -1,6 +1,7 @@
 """The main job through HTTP, large and small, and an access as the ledger fills."""
 
 import asyncio
+import re
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from pathlib import Path
 from statistics import median
 
 import nats
+import psutil
 from sklearn.metrics import roc_auc_score
 
 import troth
@@ -69,6 +71,15 @@ def large(client, folder):
     )
 
 
+def largest(stack, client, folder):
+    seconds = sum(upload_to_verdict(client, folder, customers(10_000_000)))
+    yield Figure("10,000,000 rows: first upload to verdict", seconds, "s")
+    family = psutil.Process(stack.process.pid).children(recursive=True)
+    statuses = "".join(Path(f"/proc/{each.pid}/status").read_text() for each in family)
+    peak = max(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))) * 1024 / 1e9
+    yield Figure("its largest process", peak, "GB", at_most=4)
+
+
 async def request_to_event(stack, requests):
     times = []
     async with await nats.connect(stack.nats_url) as connection:
@@ -127,5 +138,6 @@ def run():
         with running_stack(folder / "a") as stack, troth.Client(stack.url, stack.token) as client:
             yield from small(stack, client)
             yield from large(client, folder)
+            yield from largest(stack, client, folder)
         with running_stack(folder / "b") as stack, troth.Client(stack.url, stack.token) as client:
             yield from accesses(client, stack.http())

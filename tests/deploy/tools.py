@@ -25,6 +25,7 @@ from troth_runtime.embedded.programs import (
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy/helm/troth"
 PACKAGES = {
+    "actionlint": "actionlint",
     "helm": "kubernetes-helm",
     "kubectl": "kubernetes-client",
     "kube-apiserver": "kubernetes-server",

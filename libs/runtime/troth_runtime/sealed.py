@@ -48,9 +48,16 @@ class SealedInputs:
     """By scorer ("model" or a comparator's id), then by run, which is "" if it has no name."""
 
     def load_scores(self) -> dict[str, dict[str, pl.DataFrame]]:
-        blobs = self.dataset.blobs
+        keys: dict[str, pl.Series] = {}
+
+        def load(table: StoredTable) -> pl.DataFrame:
+            """Scorers mostly have the same keys, which are most of the bytes. One copy is kept."""
+            frame = from_parquet(self.dataset.blobs.get(table.blob))
+            firsts = (keys.setdefault(it.name, it) for it in frame if it.dtype == pl.String)
+            return frame.with_columns(it for it in firsts if it.equals(frame[it.name]))
+
         return {
-            scorer: {run: from_parquet(blobs.get(table.blob)) for run, table in runs.items()}
+            scorer: {run: load(table) for run, table in runs.items()}
             for scorer, runs in self.scores.items()
         }
 

@@ -1,12 +1,10 @@
 """The workflow's own shell steps, run as GitHub runs them."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 import yaml
 
 from tests.unit.gate.github_mock import BOT, github
@@ -46,11 +44,6 @@ def prepare(count):
     right(count).write_csv("results/a run.csv")
     Path("policy.yaml").write_text("metrics: {accuracy: {objective: maximize}}")
     bootstrap(right(80))
-
-
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
-def test_the_workflow_passes_actionlint():
-    subprocess.run(["actionlint", WORKFLOW], check=True)
 
 
 def test_the_job_comments_once_edits_in_place_and_exits_with_the_gates_code():
