@@ -187,7 +187,9 @@ async def _connect(url: str) -> Client:
     causes: list[Exception] = []
 
     async def note(error: Exception) -> None:
-        causes[:] = [error]
+        # A server that refuses a password may reset the connection before its reason is read.
+        if not (causes and isinstance(error, ConnectionResetError)):
+            causes[:] = [error]
         log.info("NATS: %r", error)
 
     try:

@@ -143,6 +143,8 @@ async def test_nobody_connects_without_a_password(bare):
     address = bare.nats_url("audit").rpartition("@")[2]
     for url in (f"nats://{address}", f"nats://audit:wrong@{address}"):
         client = nats.NATS()
-        with pytest.raises(nats.errors.Error, match="Authorization Violation"):
+        # The server closes at once, and the reset can overtake its reason.
+        refusals = (nats.errors.Error, ConnectionError)
+        with pytest.raises(refusals, match=r"Authorization Violation|reset by peer|Broken pipe"):
             await client.connect(url, allow_reconnect=False, error_cb=quiet)
         await client.close()
