@@ -85,7 +85,7 @@ def test_a_bookmark_from_another_ledger_is_an_error_and_not_a_gap(stack, study, 
 def test_a_wrong_password_is_an_error_that_does_not_show_it(stack):
     with refused("stream_unreachable") as caught:
         next(iter(troth.subscribe(url=stack.nats_url.replace("@", "wrong@"))))
-    assert "credentials" in caught.value.detail
+    assert "Authorization" in caught.value.detail
     assert "wrong" not in caught.value.detail
 
 

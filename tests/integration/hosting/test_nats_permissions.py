@@ -1,7 +1,7 @@
 """What each NATS user can do, asked of a real server. A denial arrives as an error callback."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
 import nats
 import pytest
@@ -140,11 +140,18 @@ async def test_nobody_connects_without_a_password(bare):
     async def quiet(_):
         pass
 
+    async def connect(url):
+        """The server closes at once, and its reset can overtake its reason. Then ask again."""
+        for _ in range(10):
+            client = nats.NATS()
+            try:
+                with suppress(ConnectionError):
+                    await client.connect(url, allow_reconnect=False, error_cb=quiet)
+                    return
+            finally:
+                await client.close()
+
     address = bare.nats_url("audit").rpartition("@")[2]
     for url in (f"nats://{address}", f"nats://audit:wrong@{address}"):
-        client = nats.NATS()
-        # The server closes at once, and the reset can overtake its reason.
-        refusals = (nats.errors.Error, ConnectionError)
-        with pytest.raises(refusals, match=r"Authorization Violation|reset by peer|Broken pipe"):
-            await client.connect(url, allow_reconnect=False, error_cb=quiet)
-        await client.close()
+        with pytest.raises(nats.errors.Error, match="Authorization Violation"):
+            await connect(url)
