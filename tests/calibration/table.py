@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from tests.calibration.simulate import MOST_FALSE_PASSES
+from tests.calibration.simulate import MOST_FALSE_PASSES, MOST_POWER_LOST
 
 MARKER = "<!-- Everything below is written by `make calibrate ARGS=--write`. -->"
 HEADER = (
@@ -23,13 +23,14 @@ def write_table(path, results, trials):
 
 def _summary(results, trials):
     promised = [(s, cell) for s, cells in results if s.promised for cell in cells]
-    lost = [
-        cell.plain_power - cell.power
+    aimed = [
+        (scenario, cell)
         for scenario, cell in promised
         if scenario.is_large(cell.metric) and cell.plain_false_passes <= MOST_FALSE_PASSES
     ]
+    lost = [_lost(cell) for _, cell in aimed]
     invalid = sum(cell.plain_false_passes > MOST_FALSE_PASSES for _, cell in promised)
-    missed = [(s, cell) for s, cell in promised if "power" in " ".join(cell.faults(s))]
+    missed = [(scenario, cell) for scenario, cell in aimed if _lost(cell) > MOST_POWER_LOST]
     faults = [
         f"| {scenario.name} | {_worst([cell for _, cell in group])} |"
         for scenario, group in groupby(missed, lambda pair: pair[0])
@@ -54,9 +55,13 @@ def _summary(results, trials):
     ]
 
 
+def _lost(cell):
+    return cell.plain_power - cell.power
+
+
 def _worst(cells):
     return ", ".join(
-        f"`{metric}` up to {100 * max(cell.plain_power - cell.power for cell in group):.0f}"
+        f"`{metric}` up to {100 * max(map(_lost, group)):.0f}"
         for metric, group in groupby(cells, lambda cell: cell.metric)
     )
 

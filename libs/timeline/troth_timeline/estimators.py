@@ -46,15 +46,16 @@ def linear(train: pl.DataFrame, truth: np.ndarray, label: Label, encoding: Encod
     from scipy.special import expit, softmax
     from sklearn.linear_model import LogisticRegression, Ridge
 
+    matrix = np.ascontiguousarray(encoding.matrix(train))
     if label.task == "regression":
         model = Ridge()
     elif encoding.width * len(label.classes or ()) <= MAX_NEWTON_WEIGHTS:
         model = LogisticRegression(solver="newton-cholesky", warm_start=True)
+        some = slice(None, None, _HEAD_START)
+        if label.task == "binary" and len(truth) > 1000 * _HEAD_START and np.ptp(truth[some]):
+            model.fit(matrix[some], truth[some])
     else:
         model = LogisticRegression(max_iter=500)
-    matrix, some = np.ascontiguousarray(encoding.matrix(train)), slice(None, None, _HEAD_START)
-    if label.task == "binary" and len(truth) > 1000 * _HEAD_START and np.ptp(truth[some]):
-        model.fit(matrix[some], truth[some])
     model.fit(matrix, truth)
     weights, intercepts = np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_)
 

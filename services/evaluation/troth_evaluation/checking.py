@@ -12,7 +12,7 @@ def refuse_slips(inputs: SealedInputs, split: str) -> None:
     inputs.check(inputs.dataset.load()[0], inputs.load_scores(), split)
 
 
-def find_obstacles(inputs: SealedInputs) -> list[str]:
+def find_obstacles(inputs: SealedInputs, split: str) -> list[str]:
     targets, scorers = inputs.dataset.load()[0], inputs.load_scores()
-    inputs.check(targets, scorers, "test")
-    return obstacles(inputs.terms, inputs.labels, targets, scorers)
+    inputs.check(targets, scorers, split)
+    return obstacles(inputs.terms, inputs.labels, targets, scorers, split=split)

@@ -1,8 +1,9 @@
 """Requesting evaluations and trials, and reading their reports."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 from fastapi import APIRouter, Response
@@ -31,6 +32,8 @@ from troth_runtime.routing import PARQUET, api_router, running
 from troth_runtime.sealed import SealedInputs, sealed_inputs
 from troth_runtime.workers import Workers
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Desk:
@@ -41,9 +44,13 @@ class Desk:
     async def check_ready(self) -> None:
         await self.node.check_ready()
 
-    async def sealed(self, view: View, case: Case) -> SealedInputs:
-        await case.admit(view)
-        return await sealed_inputs(self.node, view, case.protocol.terms, case.dataset, case.scores)
+    async def check(self, view: View, case: Case, check: Callable[[SealedInputs, str], T]) -> T:
+        """Admit the case, and run one of `checking`'s functions on its sealed inputs."""
+        async with naming_comparators(view):
+            await case.admit(view)
+            terms = case.protocol.terms
+            inputs = await sealed_inputs(self.node, view, terms, case.dataset, case.scores)
+            return await self.checkers.run(check, inputs, case.inputs.split)
 
     async def answer(self, job: EvaluationRecord, status: int = 200) -> Response:
         """The stored report goes out byte for byte, after a check against its fingerprint."""
@@ -75,8 +82,7 @@ def _job_routes(
             report_id = case.report_id
             if not needs_launch(await view.find(kind.records, report_id)):
                 return []
-            async with naming_comparators(view):
-                await desk.checkers.run(checking.refuse_slips, await desk.sealed(view, case), split)
+            await desk.check(view, case, checking.refuse_slips)
             return [kind.requested(report_id=report_id, **dict(case.inputs))]  # type: ignore[call-arg]
 
         await desk.node.follower.reach(await desk.node.decide(caller.subject, decision))
@@ -104,8 +110,7 @@ async def check_evaluation(
     requested = not needs_launch(await view.find(EVALUATIONS.records, case.report_id))
     obstacles: list[str] = []
     if not requested:
-        async with naming_comparators(view):
-            found = await desk.checkers.run(checking.find_obstacles, await desk.sealed(view, case))
+        found = await desk.check(view, case, checking.find_obstacles)
         obstacles = [await with_names(view, obstacle) for obstacle in found]
     outlook = await preview(desk.node, case.look, caller.subject)
     because = map(why_not_confirmatory, outlook.standing.not_confirmatory_because)

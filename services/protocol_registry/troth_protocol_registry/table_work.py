@@ -79,12 +79,12 @@ def store_scores(
     targets = dataset.whole().with_columns(
         split=pl.when(erased).then(pl.lit("excluded")).otherwise("split")
     )
+    scorer = request.scorer_id if terms and request.scorer_id in terms.comparator_ids else MODEL
     # Only a model's silence has a fallback.
-    may_be_silent = terms and terms.method.unanswered and request.scorer_id.startswith("mdl_")
+    may_be_silent = scorer == MODEL and terms and terms.method.unanswered
     partial = request.partial or bool(may_be_silent)
     counts = check_scores(targets, frame, split=request.split, partial=partial, name=file.name)
     if terms is not None:
-        scorer = request.scorer_id if request.scorer_id in terms.comparator_ids else MODEL
         judged = {label_id: labels[label_id] for label_id in terms.labels}
         against_terms.check_scores(terms, judged, targets, scorer, frame, split=request.split)
     return store_table(dataset.blobs, frame), {name: int(n) for name, n in counts.items()}  # type: ignore[call-overload]

@@ -205,7 +205,7 @@ def default_name(table: Table) -> str:
     raise InvalidArgument("name_required", "Give a `name` for a table that is not a file.")
 
 
-def fitting_protocols(dataset: Ref) -> Steps[list[Row]]:
+def fitting_protocols(dataset: Ref | None) -> Steps[list[Row]]:
     """Those whose labels it has, and that pin no other data."""
     record = yield from DatasetCalls.dataset(None, dataset)
     return [

@@ -76,7 +76,7 @@ def only(kind: str, name: str | None, rows: Sequence[Row]) -> str:
 
 def unknown(kind: str, name: str | None) -> Steps[NotFound]:
     newest = yield from pages(f"/v1/{kind}", _MOST_SHOWN)
-    names = ", ".join(dict.fromkeys(map(_full_name, newest)))
+    names = ", ".join(dict.fromkeys(map(full_name, newest)))
     wanted = "fits" if name is None else f"is called {name!r}"
     advice = f"The newest are: {names}." if names else "There are none yet: add one first."
     return NotFound("name_unknown", f"No {kind[:-1]} {wanted}. {advice}")
@@ -92,7 +92,7 @@ def _row_id(row: Row, kind: str) -> str:
     return str(row[_id_field(kind)])
 
 
-def _full_name(row: Row) -> str:
+def full_name(row: Row) -> str:
     return "@".join(filter(None, (row.get("name"), row.get("version"))))
 
 
@@ -103,4 +103,4 @@ def _describe(row: Row, kind: str) -> str:
         if row.get(field) and field != _id_field(kind)
     ]
     added = f"added {row['created_at'][:19]}Z by {row['actor']}"
-    return "  ".join([_row_id(row, kind), _full_name(row), added, *telling])
+    return "  ".join([_row_id(row, kind), full_name(row), added, *telling])

@@ -138,7 +138,7 @@ class ScorerCalls:
     @call
     def evident_protocol(self, dataset: Ref | None, comparators: Set[str]) -> Steps[str | None]:
         """The id of the one live protocol that fits the dataset, if it has these comparators."""
-        rows = yield from fitting_protocols((yield from resolve("datasets", dataset)))
+        rows = yield from fitting_protocols(dataset)
         if len(rows) != 1 or rows[0].get("withdrawal"):
             return None
         named = set(rows[0]["terms"].get("comparator_ids", ()))
