@@ -104,6 +104,30 @@ class Leakage(Contract):
     """Outcomes that came before the anchor at which they are predicted."""
 
 
+Decision = Literal["continue", "pass", "fail", "incomplete"]
+
+
+class Look(Contract):
+    """One look of a study. It holds no estimate, so anyone may see it while the study runs."""
+
+    look: int
+    units: int
+    """Rows, with those of every earlier look."""
+    z_boundary: float
+    alpha: float
+    """Two-sided, of this look's intervals: twice the normal tail beyond `z_boundary`."""
+    decision: Decision
+
+
+class LookEvidence(Look):
+    """A look with each criterion's figures, which only the study's report shows."""
+
+    comparisons: tuple[Comparison, ...]
+
+    def without_figures(self) -> Look:
+        return Look(**{name: getattr(self, name) for name in Look.model_fields})
+
+
 class Evidence(Contract):
     """The same bytes whatever the row order, file format, thread count or worker."""
 
@@ -116,6 +140,8 @@ class Evidence(Contract):
     leakage: Omittable[Leakage] = None
     left_out: Omittable[dict[str, int]] = None
     """The dataset's rows that its temporal plan put in no split, by the reason."""
+    looks: Omittable[tuple[LookEvidence, ...]] = None
+    """Every look of a study. All the other evidence is that of the last."""
 
 
 class Curves(Contract):

@@ -29,7 +29,7 @@ MAX_SLICES = 20
 
 Provenance = Literal["fixture", "design-partner", "production"]
 Arm = Literal["prevalence", "recency", "frequency", "silence", "linear", "gbdt"]
-Order = Literal["before_data", "before_answers"]
+Order = Literal["before_data", "before_answers", "before_outcomes"]
 MethodKind = Literal["bootstrap", "delong", "paired_t", "mcnemar", "runs"]
 Dependence = Literal["independent", "clustered", "serial"]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -152,6 +152,17 @@ class DetectionQuality(Contract):
     min_value: Share
 
 
+class Sequential(Contract):
+    """A study's size, and how often it is looked at on the way there."""
+
+    max_units: Count = Field(description="Rows, even where an entity has several.")
+    looks: int = Field(default=1, ge=1, le=100)
+
+    def units_at(self, look: int) -> int:
+        """How many rows a look takes, counting the looks from 1."""
+        return -(-self.max_units * look // self.looks)
+
+
 class ProtocolTerms(Contract):
     schema_version: Literal[1] = 1
     name: Name
@@ -190,6 +201,7 @@ class ProtocolTerms(Contract):
         default=None, min_length=1, max_length=MAX_CRITERIA
     )
     looks: int = Field(default=1, ge=1, le=100)
+    sequential: Sequential | None = Field(default=None, description="With before_outcomes.")
     seed: Seed | None = None
     temporal_plan: TemporalPlan | None = None
     detection_quality: Unordered[DetectionQuality] = ()
@@ -229,6 +241,10 @@ class ProtocolTerms(Contract):
     @property
     def alpha_per_look(self) -> float:
         return self.alpha / self.looks
+
+    def at_alpha(self, alpha: float) -> Self:
+        """The terms as one look of a study applies them."""
+        return self.model_copy(update={"alpha": alpha, "looks": 1})
 
 
 _OF_TERMS = {"alpha", "dependence", "min_units", "min_class_units", "practical_effect", "ties"}

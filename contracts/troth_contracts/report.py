@@ -48,6 +48,7 @@ NotConfirmatory = Literal[
 ]
 
 
+ProvedOrder = Literal["before_outcomes_supplied", "before_outcomes_occurred"]
 MatchedBy = Literal["holdout", "ids", "cases", "scores", "features", "events"]
 
 
@@ -83,6 +84,8 @@ class Standing(Contract):
     """How many test targets are not judged, since their outcomes were seen in other datasets."""
     seen_targets_fingerprint: Omittable[Fingerprint] = None
     """The blob that says which they are."""
+    proved_order: Omittable[ProvedOrder] = None
+    """What a study's predictions were sealed before. Only `outcome_at` can show the second."""
 
     def with_leakage(self) -> "Standing":
         """The ledger cannot show leakage. It is found in the rows, and only lowers a standing."""

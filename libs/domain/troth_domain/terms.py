@@ -25,6 +25,7 @@ from troth_domain.criteria import Labels, fits, metrics_of
 from troth_domain.definitions.catalog import identity
 from troth_domain.definitions.conformance import conform, definition_notices
 from troth_domain.methods import METHOD_VERSION, require_known_version, with_method_version
+from troth_domain.sequential import check_sequential
 from troth_metrics.catalog import METRICS, PRIMARY_METRIC
 
 RESAMPLING = ("bootstrap", "runs")
@@ -89,6 +90,7 @@ def _check(terms: ProtocolTerms, labels: Labels, references_required: bool) -> R
     _check_lists(terms, labels)
     _check_diagnostics(terms)
     _check_order(terms)
+    check_sequential(terms)
     _check_method(terms, labels)
     terms = with_method_version(terms, terms.method.version or METHOD_VERSION)
     terms = terms.with_candidates_sorted()

@@ -10,6 +10,7 @@ from troth_contracts.report import Report, Standing
 from troth_domain.attempts import terms_at_attempt
 from troth_domain.methods import method_number
 from troth_judging.inputs import Scorers
+from troth_judging.looks import take_look
 from troth_judging.measuring import measure
 from troth_judging.seen_targets import without_seen
 from troth_judging.verdict import conclude
@@ -35,17 +36,26 @@ def recompute(report: Report, targets: pl.DataFrame, scorers: Scorers) -> list[s
             f"report.verdict.recompute.method_version is {judged_by!r}, which is older than the "
             f"protocol's {declared!r}"
         ]
-    measurement = measure(
-        terms_at_attempt(report.terms, verdict.artifact_attempt),
-        report.labels,
-        without_seen(targets, basis.seen_targets),
-        scorers,
-        verdict.recompute.seed,
-        split=basis.split,
-        safeguards=report.safeguards,
-        readiness=report.readiness,
-        method_version=judged_by,
-    )
+    terms, seed = terms_at_attempt(report.terms, verdict.artifact_attempt), verdict.recompute.seed
+    if looks := report.evidence.looks:
+        _, measurement = take_look(
+            terms, report.labels, targets, scorers, seed, look=len(looks), method_version=judged_by
+        )
+        if measurement is None:
+            return [f"The study ended at look {len(looks)}, and on recomputing it goes on"]
+        measurement = measurement.model_copy(update={"readiness": report.readiness})
+    else:
+        measurement = measure(
+            terms,
+            report.labels,
+            without_seen(targets, basis.seen_targets),
+            scorers,
+            seed,
+            split=basis.split,
+            safeguards=report.safeguards,
+            readiness=report.readiness,
+            method_version=judged_by,
+        )
     standing = Standing(**{name: getattr(verdict, name) for name in Standing.model_fields})
     basis = basis.model_copy(update={"protocol_fingerprint": fingerprint(report.terms.document())})
     again = conclude(report.terms, report.labels, measurement, standing, basis)

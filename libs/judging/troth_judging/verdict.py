@@ -23,6 +23,7 @@ from troth_domain.methods import method_number
 from troth_judging.family import conclude_family
 from troth_judging.rules import interval_rule, runs_rule
 from troth_judging.withholding import decides_nothing, without_figures
+from troth_stats.spending import LARGEST_BOUNDARY, alpha_spent, nominal_alpha
 
 _ENGINE = f"troth {version('troth')}"
 
@@ -32,6 +33,7 @@ def conclude(
 ) -> Report:
     """Apply the protocol's rule to each criterion, and assemble the report."""
     declared, terms = terms, terms_at_attempt(terms, standing.artifact_attempt)
+    terms = _at_final_look(terms, measurement)
     _require_as_declared(terms, labels, measurement)
     if measurement.evidence.leakage:
         standing = standing.with_leakage()
@@ -77,6 +79,26 @@ def overall(judged: Iterable[Criterion]) -> Overall:
     return "pass" if results == {"pass"} else "incomplete"
 
 
+def _at_final_look(terms: ProtocolTerms, measurement: Measurement) -> ProtocolTerms:
+    """A study is judged at the level of the look that ended it, which its plan must allow."""
+    plan, looks = terms.sequential, measurement.evidence.looks
+    if plan is None and looks is None:
+        return terms
+    if plan and looks and len(looks) <= plan.looks and looks[-1].decision != "continue":
+        allowed = alpha_spent(terms.alpha_per_look, len(looks) / plan.looks)
+        if looks[-1].alpha <= max(allowed, nominal_alpha(LARGEST_BOUNDARY)):
+            return terms.at_alpha(looks[-1].alpha)
+    raise _not_as_declared()
+
+
+def _not_as_declared() -> DataLoss:
+    return DataLoss(
+        "measurement_not_as_declared",
+        "The measurement does not answer this protocol's criteria at its level, so no verdict "
+        "can be drawn from it. Request the evaluation again.",
+    )
+
+
 def _require_as_declared(terms: ProtocolTerms, labels: Labels, measurement: Measurement) -> None:
     """The terms say what is judged. A measurement of anything else cannot pass."""
     evidence = measurement.evidence
@@ -93,11 +115,7 @@ def _require_as_declared(terms: ProtocolTerms, labels: Labels, measurement: Meas
         != criteria.family(terms, labels)
         or evidence.level != 1 - terms.alpha_per_look
     ):
-        raise DataLoss(
-            "measurement_not_as_declared",
-            "The measurement does not answer this protocol's criteria at its level, so no verdict "
-            "can be drawn from it. Request the evaluation again.",
-        )
+        raise _not_as_declared()
 
 
 def _has_error_control(terms: ProtocolTerms) -> bool:

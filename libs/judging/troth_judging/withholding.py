@@ -42,6 +42,8 @@ def without_figures(measurement: Measurement) -> Measurement:
         "support": tuple(s.model_copy(update={"class_targets": None}) for s in evidence.support),
         "metrics": (),
         "slices": (),
+        "looks": evidence.looks
+        and tuple(look.model_copy(update={"comparisons": ()}) for look in evidence.looks),
         "comparisons": tuple(criteria[: len(evidence.comparisons)]),
         "runs": tuple(RunValues(reason=row.reason, pooled=row) for row in by_runs),
     }

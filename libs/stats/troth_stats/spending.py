@@ -1,0 +1,24 @@
+"""Group-sequential boundaries, by Lan and DeMets's O'Brien-Fleming spending function.
+
+Every alpha here is two-sided, as a protocol's is: half of it is the chance of a false pass.
+"""
+
+import math
+from statistics import NormalDist
+
+LARGEST_BOUNDARY = 8.0
+"""Its tail is 6e-16, so a level any closer to 1 would round to 1."""
+
+_NORMAL = NormalDist()
+
+
+def alpha_spent(alpha: float, fraction: float) -> float:
+    """How much of alpha all the looks at up to this fraction of the rows may use together."""
+    if fraction >= 1:
+        return alpha
+    return 2 * nominal_alpha(-_NORMAL.inv_cdf(alpha / 4) / math.sqrt(fraction))
+
+
+def nominal_alpha(boundary: float) -> float:
+    """The alpha of the interval that reaches this many standard errors to each side."""
+    return math.erfc(boundary / math.sqrt(2))

@@ -1,0 +1,117 @@
+"""A study's looks: when each stops, what it tells, and that its report recomputes."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.unit.judging import building
+from tests.unit.judging.building import FIRST_LOOK, LABELS, churn, declared, scorers, targets
+from troth_contracts.errors import DataLoss, InvalidArgument
+from troth_contracts.report import Basis, Standing
+from troth_domain.attempts import terms_at_attempt
+from troth_judging.looks import take_look
+from troth_judging.measuring import measure
+from troth_judging.recomputing import recompute
+from troth_judging.verdict import conclude
+from troth_ledger.canonical import fingerprint
+
+
+def study(max_units=500, looks=5, **given):
+    plan = {"max_units": max_units, "looks": looks}
+    return declared(order="before_outcomes", sequential=plan, **given)
+
+
+def rows_of(terms, truth, **columns):
+    plan = terms.sequential
+    ends = [plan.units_at(look) for look in range(1, plan.looks + 1)]
+    return targets(truth, look=np.searchsorted(ends, range(len(truth)), "right") + 1, **columns)
+
+
+def run(terms, rows, sealed, standing=FIRST_LOOK):
+    """The looks that are taken, and the report."""
+    taken, now = [], terms_at_attempt(terms, standing.artifact_attempt)
+    for number in range(1, terms.sequential.looks + 1):
+        look, measurement = take_look(now, LABELS, rows, sealed, 0, look=number)
+        taken.append(look)
+        assert (measurement is None) == (look.decision == "continue")
+        if measurement:
+            basis = Basis(protocol_fingerprint=fingerprint(terms.document()))
+            report = conclude(terms, LABELS, measurement, standing, basis)
+            assert report.verdict.overall == look.decision
+            return taken, report
+    raise AssertionError("The last look must decide.")
+
+
+def churn_study(model, old, standing=FIRST_LOOK, **given):
+    terms, (truth, good, weak) = study(**given), churn(1000)
+    noisy = weak + np.random.default_rng(1).normal(0, 0.02, 1000)
+    values = {"good": good, "weak": weak, "noisy": noisy}
+    rows = rows_of(terms, truth)
+    sealed = scorers(rows, model=values[model], old=values[old])
+    return *run(terms, rows, sealed, standing), rows, sealed
+
+
+def test_a_better_model_passes_early_at_that_looks_level():
+    taken, report, _, _ = churn_study("good", "weak")
+    assert [(look.units, look.decision) for look in taken] == [(100, "continue"), (200, "pass")]
+    assert [round(look.z_boundary, 4) for look in taken] == [4.8769, 3.3570]
+    assert report.evidence.level == pytest.approx(1 - 0.000788, abs=1e-6)
+    assert [look.without_figures() for look in report.evidence.looks] == taken
+    assert report.evidence.looks[-1].comparisons == report.evidence.comparisons
+    assert report.verdict.criteria[0].units == 200
+
+
+def test_a_worse_model_fails_early_and_an_equal_one_only_at_the_end():
+    taken, report, _, _ = churn_study("weak", "good")
+    assert (len(taken), report.verdict.criteria[0].shortfall) == (2, "worse")
+    taken, report, _, _ = churn_study("noisy", "weak")
+    assert [look.decision for look in taken] == ["continue"] * 4 + ["fail"]
+
+
+def test_one_look_is_the_plain_measurement():
+    _, report, rows, sealed = churn_study("good", "weak", looks=1, max_units=1000)
+    plain = measure(declared(), LABELS, rows, sealed, 0).evidence
+    assert report.evidence.model_copy(update={"looks": None}) == plain
+
+
+def test_a_later_attempt_spends_its_smaller_alpha():
+    second = Standing(confirmatory=True, artifact_attempt=2)
+    taken, report, rows, sealed = churn_study("good", "weak", second)
+    assert taken[0].z_boundary > 7
+    assert recompute(report, rows, sealed) == []
+
+
+def test_recomputing_replays_every_look():
+    _, report, rows, sealed = churn_study("good", "weak")
+    assert recompute(report, rows, sealed) == []
+    swapped = rows.with_columns(pl.col("look").replace({1: 2, 2: 1}))
+    assert any("looks[0]" in line for line in recompute(report, swapped, sealed))
+
+
+def test_a_study_cannot_be_concluded_at_the_plain_level():
+    _, report, rows, sealed = churn_study("good", "weak")
+    plain = measure(report.terms, LABELS, rows, sealed, 0)
+    looks = (report.evidence.looks[0].model_copy(update={"alpha": 0.05, "decision": "pass"}),)
+    peek = plain.model_copy(update={"evidence": plain.evidence.model_copy(update={"looks": looks})})
+    for measurement in (plain, peek):
+        with pytest.raises(DataLoss):
+            conclude(report.terms, LABELS, measurement, FIRST_LOOK, report.evaluation_basis)
+
+
+@pytest.mark.parametrize(
+    ("given", "reason"),
+    [
+        ({"sequential": None}, "sequential_required"),
+        ({"order": "before_data"}, "sequential_needs_before_outcomes"),
+        ({"looks": 2}, "looks_outside_sequential"),
+        ({"sequential": {"max_units": 19}}, "max_units_too_small"),
+    ],
+)
+def test_terms_that_are_no_study_are_refused(given, reason):
+    with pytest.raises(InvalidArgument) as refusal:
+        declared(**{"order": "before_outcomes", "sequential": {"max_units": 100}} | given)
+    assert refusal.value.reason == reason
+
+
+def test_other_terms_keep_their_fingerprint():
+    assert "sequential" not in building.terms().document()
