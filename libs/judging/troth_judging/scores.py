@@ -140,7 +140,7 @@ def check_answers(
 
 def _check_values(terms: ProtocolTerms, label: Label, scorer: str, values: Array) -> None:
     metrics = [metric for metric in metrics_of(terms, label) if fits(metric, label)]
-    needy = [metric for metric in metrics if METRICS[metric].needs_probabilities]
+    needy = [metric for metric in metrics if METRICS[metric].needs_probabilities_for(label.task)]
     if needy and not are_probabilities(values, label.task):
         found = f"run from {values.min():g} to {values.max():g}"
         if label.task == "multiclass":

@@ -34,6 +34,8 @@ class Metric:
     tasks: tuple[Task, ...]
     objective: Objective | None = "maximize"
     """None where the label declares it."""
+    negated: Compute | None = None
+    """Minus the metric, for one that is best at zero. `objective` is then that of its size."""
     lowest: float | None = 0.0
     highest: float | None = 1.0
     """The range of values. None is unbounded."""
@@ -49,6 +51,7 @@ class Metric:
     needs_flags: bool = False
     """It is undefined for a scorer with no score at the threshold."""
     needs_probabilities: bool = False
+    """On a label that has classes."""
     undefined: tuple[str, str] | None = None
     """The reason and the sentence to report where its value is undefined."""
     classical: Mapping[str, Callable[[Scored], Array]] = field(default_factory=dict)
@@ -63,6 +66,11 @@ class Metric:
         return self.top_percent is not None or self.top_size is not None
 
     @property
+    def is_signed(self) -> bool:
+        """Whether it has no better direction, so that the scorer nearer to zero is the better."""
+        return self.negated is not None
+
+    @property
     def is_list(self) -> bool:
         return self.top_size is not None
 
@@ -72,6 +80,9 @@ class Metric:
         if self.lowest is None or self.highest is None:
             return None
         return self.highest - self.lowest
+
+    def needs_probabilities_for(self, task: Task) -> bool:
+        return self.needs_probabilities and task in ("binary", "multiclass")
 
     def suits(self, method: str) -> bool:
         return method == "bootstrap" or method in self.classical

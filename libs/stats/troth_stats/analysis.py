@@ -12,6 +12,7 @@ from troth_metrics.scored import Later, MetricSettings
 from troth_stats.intervals.bootstrap import bootstrap_distribution
 from troth_stats.intervals.classical import classical_distribution, require_zero_or_one
 from troth_stats.intervals.distribution import NoInterval, SamplingDistribution
+from troth_stats.intervals.nearer_zero import nearer_zero
 from troth_stats.resampling import Resampling
 from troth_stats.results import MetricEstimate, PairedDifference
 from troth_stats.scored import Outcomes, ScoredRun
@@ -62,6 +63,12 @@ class Analysis:
             improvement = difference if higher_is_better else theirs - ours
         order = (model, reference) if higher_is_better else (reference, model)
         distribution = self._distribution(metric, *order)
+        if entry.is_signed and ours is not None and theirs is not None:
+            improvement = abs(theirs) - abs(ours)
+            if not self._why_no_interval(metric, order):
+                sides = self._replicates[metric, reference], self._replicates[f"-{metric}", model]
+                total = bootstrap_distribution(*sides, self._method)
+                distribution = nearer_zero(ours, theirs, distribution, total)
         limits = (None, None) if entry.span is None else (-entry.span, entry.span)
         return PairedDifference(
             distribution, limits, ours, theirs, difference, improvement, self.units
@@ -164,6 +171,8 @@ def analyse(
         for entry in (entry for entry in entries if all(_allows(run, entry) for run in runs)):
             key = entry.name, name
             pending[key] = [entry.compute(run) for run in runs]
+            if entry.negated:
+                pending[f"-{entry.name}", name] = [entry.negated(run) for run in runs]
             if of_rows := entry.classical.get(method.kind):
                 contributions[key] = np.mean([of_rows(run) for run in runs], axis=0)
             if method.kind == "mcnemar":
@@ -190,7 +199,7 @@ def point(
 
 
 def _allows(run: ScoredRun, metric: Metric) -> bool:
-    if not metric.needs_probabilities:
+    if not metric.needs_probabilities_for(run.task):
         return True
     if not run.has_probabilities:
         return False

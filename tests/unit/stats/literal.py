@@ -95,6 +95,11 @@ TWINS = {
     "precision": lambda r: sk.precision_score(r.truth, r.predictions),
     "recall": lambda r: sk.recall_score(r.truth, r.predictions),
     "f1": lambda r: sk.f1_score(r.truth, r.predictions),
+    "specificity": lambda r: sk.recall_score(r.truth, r.predictions, pos_label=0),
+    "fpr": lambda r: 1 - sk.recall_score(r.truth, r.predictions, pos_label=0),
+    "balanced_accuracy": lambda r: sk.balanced_accuracy_score(r.truth, r.predictions),
+    "mcc": lambda r: sk.matthews_corrcoef(r.truth, r.predictions),
+    "bias": lambda r: np.mean(r.values) - np.mean(r.truth),
     "missed": lambda r: np.sum((r.truth == 1) & ~r.predictions),
     "lift@{percent}pct": lambda r, percent: (
         r.precision_at(r.percent(percent)) / Fraction(int(r.truth.sum()), len(r.truth))
@@ -108,6 +113,7 @@ TWINS = {
     "r2": lambda r: sk.r2_score(r.truth, r.values),
     "mae": lambda r: sk.mean_absolute_error(r.truth, r.values),
     "rmse": lambda r: sk.root_mean_squared_error(r.truth, r.values),
+    "pinball@{level}": lambda r, level: sk.mean_pinball_loss(r.truth, r.values, alpha=level),
     "mean": lambda r: np.mean(r.values),
 }
 """By the template that a metric registered. Every metric must have one."""

@@ -49,7 +49,8 @@ def test_the_order_of_an_entitys_rows_changes_no_count():
     sample, scorers = problem("binary", clustered=True, tied=True)
     order = np.lexsort((np.random.default_rng(0).random(len(sample.truth)), sample.entities))
     shuffled = replace(sample, truth=sample.truth[order]), {k: v[order] for k, v in scorers.items()}
-    counts = [name for name in metrics_of("binary") if name not in ("log_loss", "brier")]
+    sums = ("log_loss", "brier", "bias", "profit")
+    counts = [name for name in metrics_of("binary") if name not in sums]
     assert figures(*shuffled, counts) == figures(sample, scorers, counts)
 
 

@@ -1,0 +1,17 @@
+"""Metrics of forecasts: `pinball`."""
+
+from troth_metrics.catalog import Metric, Parameter, family
+from troth_metrics.replicates import Replicates
+from troth_metrics.scored import Later, Scored
+
+
+@family("pinball@{level}", level=Parameter(float, (0.9,), allows=lambda level: 0 < level < 1))
+def pinball(level: float) -> Metric:
+    def compute(scored: Scored) -> Later[Replicates]:
+        import numpy as np
+
+        clip, short = scored.settings.clip, scored.settings.clipped(scored.truth - scored.values)
+        limits = None if clip is None else (0.0, clip * max(level, 1 - level))
+        return scored.average(np.maximum(level * short, (level - 1) * short), limits)
+
+    return Metric(compute, ("regression",), "minimize", highest=None, in_label_units=True)
