@@ -9,7 +9,7 @@ import shutil
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path, PurePath
-from typing import IO
+from typing import IO, TypeGuard
 
 from troth_contracts.errors import InvalidArgument
 
@@ -52,6 +52,19 @@ def expand(source: str | os.PathLike[str]) -> dict[str, Path]:
     if not parts:
         raise InvalidArgument("file_not_readable", f"{source} has no files. Check the path.")
     return parts
+
+
+def expand_all(sources: Sequence[str | os.PathLike[str]]) -> dict[str, Path]:
+    """As `expand`, for several paths. Each file is named below the folder that holds them all."""
+    files = sorted({Path(os.path.abspath(file)) for it in sources for file in expand(it).values()})  # noqa: PTH100
+    folder = os.path.commonpath([file.parent for file in files])
+    return {file.relative_to(folder).as_posix(): file for file in files}
+
+
+def are_paths(source: object) -> TypeGuard[Sequence[str | os.PathLike[str]]]:
+    """Whether a table is given as a list of paths, and not of records."""
+    listed = source if isinstance(source, list | tuple) else ()
+    return bool(listed) and all(isinstance(item, str | os.PathLike) for item in listed)
 
 
 def _files(path: Path) -> list[Path]:

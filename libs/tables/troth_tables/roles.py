@@ -17,6 +17,8 @@ class Role(StrEnum):
     SCORE = "score"
     CLASS = "class"
     PROBABILITY = "probability"
+    SAMPLES = "samples"
+    """How many passes and fails a measure's score is the mean of."""
 
     @property
     def prefix(self) -> str:

@@ -41,6 +41,18 @@ Holds = Annotated[
     list[str] | None,
     option("scores or classes, for a column that could be either. Repeatable.", "[COL=]KIND"),
 ]
+Files = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...", help="A table or a harness's output: files, folders or globs."
+    ),
+]
+By = Annotated[
+    str | None, option("A long table's column of models, or `file`. Default: model.", "COL")
+]
+Case = Annotated[str | None, option("A long table's column of cases. Default: case.", "COL")]
+Value = Annotated[str | None, option("A long table's column of values. Default: score.", "COL")]
+Where = Annotated[list[str] | None, option("Keep these rows of a long table.", "COL=VALUE")]
 
 
 def held(given: list[str] | None) -> Any:
@@ -50,9 +62,17 @@ def held(given: list[str] | None) -> Any:
     return pairs(given, "--holds")
 
 
-def compare_file(file: Path, options: dict[str, Any]) -> "Report":
+def long_layout(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that make a table a long one. Empty if none is given."""
+    given = {name: options.get(name) for name in ("by", "case", "value")}
+    given["where"] = pairs(options.get("where"), "--where")
+    return {name: it for name, it in given.items() if it}
+
+
+def compare_file(file: Path | list[Path], options: dict[str, Any]) -> "Report":
     """`options` are a command's own, by name. Those not about a comparison are ignored."""
     with progress("Comparing"):
+        from troth.local.compare.long import LongColumns, compare_long
         from troth.local.compare.table import Columns, CompareSettings, compare_table
         from troth_contracts.columns import ReadOptions
         from troth_contracts.config_files import as_model
@@ -72,4 +92,6 @@ def compare_file(file: Path, options: dict[str, Any]) -> "Report":
         }
         columns = as_model(bound, Columns)
         table = read_table(file, options=as_model(among(ReadOptions.model_fields), ReadOptions))
+        if layout := long_layout(options):
+            return compare_long(table, as_model(layout, LongColumns), columns, settings)
         return compare_table(table, columns, settings, options["model"])

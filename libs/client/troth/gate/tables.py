@@ -5,19 +5,14 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from troth.gate.results import CASE, STATED, VALUE, Results, all_distinct, composed_names, examples
+from troth.gate.results import CASE, STATED, VALUE, Results, all_distinct, examples
 from troth_contracts.errors import InvalidArgument, TrothError
 from troth_tables.bind.numbers import numbers, try_numbers
+from troth_tables.bind.samples import mean_of_samples, refuse_variants, rows_where, within_tasks
 from troth_tables.bind.texts import keys, present_texts, texts
 from troth_tables.read.harness_table import HarnessTable
 from troth_tables.read.table import Table
 
-# Rows of one case that differ in one of these columns are not samples of one measurement.
-_VARIANTS = (
-    *("model", "model_name", "model_id", "provider", "system", "agent", "candidate", "variant"),
-    *("promptIdx", "filter", "doc_hash", "harness_run", "metric", "scorer"),
-    *("agent_version", "prompt_version", "dataset_version"),
-)
 _SAMPLE_NUMBERS = {"epoch", "sample", "sample_id", "seed", "trial", "repeat", "run", "attempt"}
 _HARNESS_INPUTS = re.compile(
     r"case|task|id|doc_id|epoch|target|\w+Idx|failureReason|(doc|vars)\..*"
@@ -27,7 +22,7 @@ _FIRST_ROWS = 1000
 
 def from_table(table: Table, case: str, where: Mapping[str, str]) -> Results:
     notes = list(table.notes) if isinstance(table, HarnessTable) else []
-    table = _filtered(table, where)
+    table = rows_where(table, where)
     if not table.has(case):
         raise InvalidArgument(
             "column_not_found",
@@ -66,26 +61,11 @@ def from_table(table: Table, case: str, where: Mapping[str, str]) -> Results:
     }
     frame = pl.DataFrame(columns)
     if repeats:
-        frame = frame.with_columns(_within_tasks(table, cases))
-        _refuse_variants(table, frame[CASE])
+        frame = frame.with_columns(within_tasks(table, cases))
+        refuse_variants(table, frame[CASE], frame[CASE])
         frame, said = _averaged(frame)
         notes += said
     return Results(frame, stated, unreadable, tuple(doubts), tuple(incidental), notes=tuple(notes))
-
-
-def _filtered(table: Table, where: Mapping[str, str]) -> Table:
-    for column, wanted in where.items():
-        values = texts(table, column)
-        matches = values.eq_missing(composed_names([wanted.strip()])[0] or None)
-        if not matches.any():
-            present = values.drop_nulls().unique().sort()
-            raise InvalidArgument(
-                "no_cases",
-                f"No row of {table.name} has {column}={wanted}. That column holds "
-                f"{examples(present, len(present)) or 'nothing'}.",
-            )
-        table = table.filter(matches)
-    return table
 
 
 def _has_numbers(table: Table, column: str) -> bool:
@@ -97,41 +77,8 @@ def _has_numbers(table: Table, column: str) -> bool:
         return error.reason != "unsupported_column"
 
 
-def _within_tasks(table: Table, cases: pl.Series) -> pl.Series:
-    """Each task of a harness numbers its own cases."""
-    if not table.has("task") or _first_mixed(cases, tasks := texts(table, "task")) is None:
-        return cases
-    return (tasks.fill_null("") + "/" + cases).alias(CASE)
-
-
-def _refuse_variants(table: Table, cases: pl.Series) -> None:
-    for column in filter(table.has, _VARIANTS):
-        values = texts(table, column)
-        if (row := _first_mixed(cases, values)) is not None:
-            found = values.filter(cases == cases[row]).unique(maintain_order=True)
-            raise InvalidArgument(
-                "duplicate_case",
-                f"{table.where(row)}: the case {cases[row]!r} has rows for more than one "
-                f"{column} ({examples(found, len(found))}), which must not be averaged. "
-                f"Choose one with --where {column}=VALUE.",
-            )
-
-
-def _first_mixed(cases: pl.Series, values: pl.Series) -> int | None:
-    """The first row whose value is not that of its case's first row."""
-    if values.n_unique() == 1:
-        return None
-    value = pl.col("value")
-    differs = (value != value.drop_nulls().first().over(CASE)).arg_true().first()
-    row: int | None = pl.DataFrame({CASE: cases, "value": values}).select(differs).item()
-    return row
-
-
 def _averaged(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    # With a sample unscored, the rest would be a different and easier measurement.
-    values = pl.exclude(CASE)
-    by_case = rows.group_by(CASE, maintain_order=True)
-    cases = by_case.agg(pl.when(~values.has_nulls()).then(values.mean()))
+    cases = rows.group_by(CASE, maintain_order=True).agg(mean_of_samples(pl.exclude(CASE)))
     if len(cases) == len(rows):
         return cases, []
     notes = [

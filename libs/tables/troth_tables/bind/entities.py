@@ -78,6 +78,12 @@ def refuse_unclear_dataset(table: Table, columns: DatasetColumns) -> None:
         refuse_unclear_entity(judged, columns.entity, columns.names(), describing)
 
 
+def may_name_units(header: str) -> bool:
+    """Whether a column is named like an identifier."""
+    name = _words(header)
+    return bool(_IDENTIFIER.fullmatch(name) or _ENDS_IN_A_NOUN.fullmatch(name))
+
+
 def _words(header: str) -> str:
     return " ".join(_WORDS.findall(header)).lower()
 
@@ -89,9 +95,8 @@ def _mostly_repeats(distinct: int, count: int) -> bool:
 def _identifiers(table: Table, bound: set[str]) -> Iterator[tuple[str, pl.Series]]:
     """Each unbound column that is named like an identifier, with its values as text."""
     for position, header in enumerate(table.headers):
-        name = _words(header)
-        certain = _IDENTIFIER.fullmatch(name)
-        if fold(header) in bound or not (certain or _ENDS_IN_A_NOUN.fullmatch(name)):
+        certain = _IDENTIFIER.fullmatch(_words(header))
+        if fold(header) in bound or not may_name_units(header):
             continue
         # Taken by position, since a header that nobody bound may well stand twice.
         alone = table.cells.to_series(position).to_frame(header)

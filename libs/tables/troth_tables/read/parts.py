@@ -1,5 +1,6 @@
 """One table from the parts that Spark, Dask, BigQuery and their like write."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -12,9 +13,11 @@ import polars as pl
 from troth_contracts.errors import InvalidArgument
 from troth_tables.names import listed, quoted
 from troth_tables.read.cells import as_text
+from troth_tables.read.harness_table import HarnessTable
 from troth_tables.read.limits import Limits, refuse_sparse
 from troth_tables.read.table import Origin, Table
 
+_SUFFIXES = re.compile(r"\.[A-Za-z]+(\.(gz|zst|bz2|xz|zip))?$")
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -40,6 +43,26 @@ class _InParts(Origin):
         starts = [0, *accumulate(part.table.height for part in self.parts)]
         at = bisect_right(starts, record) - 1
         return f"{self.parts[at].table.place(record - starts[at])} of {self.parts[at].path}"
+
+
+def source_of_each_row(table: Table) -> pl.Series | None:
+    """A short name for the file that each row came from, or None if the table is not in parts.
+
+    It is the folder's name where that tells files apart, as it does for lm-evaluation-harness.
+    """
+    if not isinstance(table.origin, _InParts):
+        return None
+    parts = table.origin.parts
+    paths = [PurePosixPath(part.path) for part in parts]
+    by_folder = len({path.name for path in paths}) == 1 or all(
+        path.name.startswith("samples_") for path in paths
+    )
+    names = [
+        str(path.parent) if by_folder and path.parent.name else _SUFFIXES.sub("", str(path))
+        for path in paths
+    ]
+    ends = pl.Series(accumulate(part.table.height for part in parts))
+    return pl.Series(names).gather(ends.search_sorted(pl.Series(table.records), "right"))
 
 
 def join_parts(name: str, found: Iterable[Part], limits: Limits) -> Table | None:
@@ -68,8 +91,12 @@ def join_parts(name: str, found: Iterable[Part], limits: Limits) -> Table | None
         )
         for header in headers
     ]
+    whole = parts[0].table
+    if isinstance(whole, HarnessTable):
+        said = ((it.path, it.table.notes) for it in parts if isinstance(it.table, HarnessTable))
+        whole = replace(whole, notes=tuple(f"{path}: {it}" for path, notes in said for it in notes))
     return replace(
-        parts[0].table,
+        whole,
         name=name,
         headers=[header for header, _ in headers],
         cells=pl.DataFrame({str(position): cells for position, cells in enumerate(columns)}),

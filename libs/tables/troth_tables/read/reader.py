@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from troth_contracts.errors import InvalidArgument
-from troth_contracts.parts import expand, is_in_parts
+from troth_contracts.parts import are_paths, expand, expand_all, is_in_parts
 from troth_tables.read.harnesses import is_inspect_archive, is_lm_eval_totals, read_harness
 from troth_tables.read.limits import Limits
 from troth_tables.read.options import Options, Reading
@@ -41,14 +41,20 @@ def read_table(
     options: Options | None = None,
     keep_totals: bool = False,
 ) -> Table:
-    """Read a file, folder or glob, a file's bytes, a pandas, Polars or Arrow table, or a dict.
+    """Read files, folders or globs, a file's bytes, a pandas, Polars or Arrow table, or a dict.
 
     `name` stands for the source in messages. Large bytes are best given by a function that fetches
     them, so that they are freed once decoded. `keep_totals` lets a row of totals through.
     """
     options = options or Reading()
     limits = Limits.from_environment()
-    if isinstance(source, str | os.PathLike):
+    if are_paths(source) and len(source) == 1:
+        source = source[0]
+    if are_paths(source):
+        name = name or "the input"
+        parts = {path: partial(_load, it, path, limits) for path, it in expand_all(source).items()}
+        table = _read_parts(parts, name, options, limits, keep_totals)
+    elif isinstance(source, str | os.PathLike):
         name = name or Path(source).name or str(source)
         if is_in_parts(source):
             parts = {path: partial(_load, it, path, limits) for path, it in expand(source).items()}

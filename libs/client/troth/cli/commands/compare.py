@@ -18,13 +18,15 @@ def register(app: typer.Typer) -> None:
 
 def compare(
     context: typer.Context,
-    file: Annotated[
-        Path, typer.Argument(help="CSV, Parquet, JSON or xlsx, or a folder or glob of parts.")
-    ],
+    files: shared.Files,
     model: Annotated[
-        str, option("The model's scores. For class probabilities: 'p_{class}'.", "COL")
+        str, option("The model's scores, as 'p_{class}' for classes. Or its name in --by.", "COL")
     ],
     against: Annotated[list[str], option("A reference's scores. Repeatable.", "COL")],
+    by: shared.By = None,
+    case: shared.Case = None,
+    value: shared.Value = None,
+    where: shared.Where = None,
     truth: shared.Truth = None,
     positive: shared.Positive = None,
     negative: shared.Negative = None,
@@ -87,14 +89,16 @@ def compare(
     \b
     troth compare churn.csv --truth churned --positive yes --model new --against old
     troth compare evals.csv --model new --against old --objective maximize
+    troth compare runs.jsonl --by model --case id --value score --model new --against old \\
+        --objective maximize
     """
-    refuse_overwriting([html, csv], [file])
+    refuse_overwriting([html, csv], files)
     margins: str | dict[str, str] | None = None
     if margin:
         margins = (
             margin[0] if len(margin) == 1 and "=" not in margin[0] else pairs(margin, "--margin")
         )
-    report = compare_file(file, {**context.params, "margins": margins})
+    report = compare_file(files, {**context.params, "margins": margins})
     if html:
         from troth_reports.verdict.html import report_html
 

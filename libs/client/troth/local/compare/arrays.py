@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from troth.local.compare.classes import EACH_CLASS
+from troth.local.compare.long import LongColumns, compare_long
 from troth.local.compare.table import Columns, CompareSettings, compare_table
 from troth_contracts.columns import ReadOptions
 from troth_contracts.config_files import as_model
@@ -63,6 +64,10 @@ def compare(
     timezone: str | None = None,
     date_format: str | None = None,
     holds: str | Mapping[str, str] | None = None,
+    by: str | None = None,
+    case: str | None = None,
+    value: str | None = None,
+    where: Mapping[str, str] | None = None,
     **settings: Any,
 ) -> Compared:
     """Compare a model with each reference on the same rows. The result is exploratory.
@@ -76,19 +81,35 @@ def compare(
     `holds` settles whole numbers that could be "scores" or "classes": for every scorer, or as a
     mapping from "model" or a reference's name.
 
+    With `by`, `case` or `value`, the first argument is a long table (a path, several, or a frame),
+    and `model` and `references` are names in its `by` column. `where` keeps some of its rows, and
+    `entities`, `times`, `slices` and `outcomes` (the truth) name its columns.
+
     `settings` are the options of `troth compare`, such as `positive`, `margins`,
     `method`, `alpha`, `threshold` and `list_size`.
 
     >>> troth.compare(churned, new_scores, {"current": old_scores}, "auc").report.verdict.overall
     """
-    if _has_named_columns(references):
-        references = {name: references[name] for name in references.columns}
-    if not isinstance(references, Mapping):
-        raise InvalidArgument("invalid_field", 'Name each reference: references={"old": scores}.')
     settings |= {"metrics": metrics, "resamples": resamples, "seed": seed}
     settings = {name: value for name, value in settings.items() if value is not None}
     for name in settings.keys() & {"metrics", "positive", "negative", "classes"}:
         settings[name] = [_class_name(item) for item in np.atleast_1d(settings[name]).tolist()]
+    reading = as_model({"timezone": timezone, "date_format": date_format}, ReadOptions)
+    layout = {"by": by, "case": case, "value": value, "where": where}
+    if layout := {name: given for name, given in layout.items() if given}:
+        named = {"truth": settings.pop("outcomes", None), "entity": entities, "time": times}
+        named |= {"model": model, "references": by_name(references), "holds": holds}
+        report = compare_long(
+            read_table(truth, options=reading),
+            as_model(layout, LongColumns),
+            as_model(named | {"slices": by_name(slices or ())}, Columns),
+            as_model(settings, CompareSettings),
+        )
+        return Compared(report)
+    if _has_named_columns(references):
+        references = {name: references[name] for name in references.columns}
+    if not isinstance(references, Mapping):
+        raise InvalidArgument("invalid_field", 'Name each reference: references={"old": scores}.')
     headers = {str(name): f"references[{name!r}]" for name in references}
     scorers = {MODEL: model} | dict(zip(headers.values(), references.values(), strict=True))
     sliced = {str(name): f"slices[{name!r}]" for name in slices or {}}
@@ -117,16 +138,19 @@ def compare(
         "holds": holds,
     }
     _require_one_length(arrays)
-    table = read_table(
-        arrays,
-        name="the input",
-        options=as_model({"timezone": timezone, "date_format": date_format}, ReadOptions),
-    )
+    table = read_table(arrays, name="the input", options=reading)
     return Compared(
         compare_table(
             table, as_model(columns, Columns), as_model(settings, CompareSettings), "the model"
         )
     )
+
+
+def by_name(names: Any) -> dict[str, Any]:
+    """One name or several, each standing for itself, or a mapping that renames them."""
+    if isinstance(names, Mapping):
+        return dict(names)
+    return {name: name for name in ([names] if isinstance(names, str) else names)}
 
 
 def _has_named_columns(values: Any) -> bool:

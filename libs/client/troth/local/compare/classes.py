@@ -19,7 +19,7 @@ EACH_CLASS = "{class}"
 
 def class_columns(table: Table, pattern: str, names: Sequence[str]) -> dict[str, str]:
     """The column of each class. It may spell 1.0 as 1 or True, and Very high as very_high."""
-    found = _fitting(table, pattern)
+    found = fitting_columns(table, pattern)
     columns = {}
     for name in names:
         columns[name] = pattern.replace(EACH_CLASS, name)
@@ -38,7 +38,7 @@ def positive_columns(table: Table, pattern: str, label: Label) -> list[str]:
     if present := [column for column in columns if table.has(column)]:
         return list(dict.fromkeys(map(table.find, present)))
     matcher = ClassMatcher(label)  # for Booleans, as in t and p_True
-    found = _fitting(table, pattern)
+    found = fitting_columns(table, pattern)
     return [found[spelt] for spelt in found if matcher.declared(spelt) == 1][:1] or columns[:1]
 
 
@@ -57,7 +57,9 @@ def further_columns(table: Table, pattern: str, names: Sequence[str]) -> list[st
     if not all(map(table.has, known)) or _add_up(table, known):
         return []
     taken = set(map(table.find, known))
-    others = {it: column for it, column in _fitting(table, pattern).items() if column not in taken}
+    others = {
+        it: column for it, column in fitting_columns(table, pattern).items() if column not in taken
+    }
     # Another scorer's columns may fit too, as p_old_cat fits p_{class}.
     mine = {
         spelt: column
@@ -92,7 +94,7 @@ def _further_answers(table: Table, column: str, names: list[str], seen: list[str
     return more
 
 
-def _fitting(table: Table, pattern: str) -> dict[str, str]:
+def fitting_columns(table: Table, pattern: str) -> dict[str, str]:
     """Each column that fits the pattern, by what it has in place of the class."""
     before, _, after = map(re.escape, pattern.partition(EACH_CLASS))
     fits = (re.fullmatch(f"{before}(.+){after}", it.strip(), re.IGNORECASE) for it in table.columns)

@@ -57,6 +57,8 @@ class Columns(Contract):
     time: str | None = None
     slices: dict[str, str] = {}
     holds: ColumnsHold | None = None
+    samples: dict[str, str] = {}
+    """For a scorer's column that is a mean of passes and fails, the column of how many."""
 
     def names(self, table: Table) -> list[str | None]:
         """Every column of the table that is bound, those for each class included."""
@@ -64,6 +66,7 @@ class Columns(Contract):
         each = re.escape(EACH_CLASS)
         pattern = "|".join(re.escape(fold(column)).replace(each, ".+") for column in scorers)
         scores = [header for header in table.headers if re.fullmatch(pattern, fold(header))]
+        scores += self.samples.values()
         return [self.truth, self.entity, self.time, *self.slices.values(), *scores]
 
 
@@ -284,4 +287,7 @@ def _answers(
         raise InvalidArgument(
             "scores_are_outcomes", f"{column!r} is the truth itself. Name a column of scores."
         )
-    return score_columns(table, LABEL, label, binding, columns.holds)
+    found = score_columns(table, LABEL, label, binding, columns.holds)
+    if counts := columns.samples.get(column):
+        found.append(table.raw(counts).alias(Role.SAMPLES.column(LABEL)))
+    return found

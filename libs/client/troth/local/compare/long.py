@@ -1,0 +1,83 @@
+"""A long table's scorers as the columns that a comparison binds."""
+
+from collections.abc import Sequence
+
+from troth.local.compare.classes import EACH_CLASS, fitting_columns
+from troth.local.compare.label import task_of
+from troth.local.compare.table import Columns, CompareSettings, compare_table
+from troth_contracts.base import Contract
+from troth_contracts.errors import InvalidArgument
+from troth_contracts.report import Report
+from troth_tables.bind.long import LongTable
+from troth_tables.bind.numbers import try_numbers
+from troth_tables.read.table import Table
+
+
+class LongColumns(Contract):
+    """The columns of a table with a row for each sample, and the rows to keep."""
+
+    by: str = "model"
+    case: str = "case"
+    value: str = "score"
+    where: dict[str, str] = {}
+
+    def placed(self, table: Table, only: Sequence[str] | None = None) -> LongTable:
+        return LongTable.of(table, by=self.by, case=self.case, where=self.where, only=only)
+
+
+def compare_long(
+    table: Table, layout: LongColumns, columns: Columns, settings: CompareSettings
+) -> Report:
+    """As `compare_table`, where the model and references of `columns` are values of `by`."""
+    long = layout.placed(table, [columns.model, *columns.references.values()])
+    wide, bound = widened(long, layout.value, columns, settings, list(columns.references))
+    return compare_table(wide, bound, settings, long.scorers[0])
+
+
+def widened(
+    long: LongTable, value: str, columns: Columns, settings: CompareSettings, names: Sequence[str]
+) -> tuple[Table, Columns]:
+    """A row for each case, with the first scorer as the model and the rest under these `names`."""
+    table = long.table
+    by_class = EACH_CLASS in value
+    sources = list(fitting_columns(table, value).values()) if by_class else []
+    if long.has_repeats and columns.truth and not by_class:
+        _refuse_mean_of_classes(table, value, columns, settings)
+    added, samples = {}, {}
+    for source in sources or [value]:
+        found = long.answers(source, may_be_classes=columns.truth is not None)
+        for scorer, answers in zip(long.scorers, found, strict=True):
+            added[header := _header(source, scorer)] = answers.values
+            if answers.samples is not None and columns.truth is None:
+                samples[header] = f"samples for {header}"
+                added[samples[header]] = answers.samples
+    describing = columns.model_copy(update={"model": "", "references": {}}).names(table)
+    model, *references = (_header(value, scorer) for scorer in long.scorers)
+    bound = {
+        "model": model,
+        "references": dict(zip(names, references, strict=True)),
+        "entity": columns.entity or long.case,
+        "samples": samples,
+    }
+    wide = long.by_case(list(filter(None, describing)), added)
+    return wide, columns.model_copy(update=bound)
+
+
+def _header(value: str, scorer: str) -> str:
+    return f"{value} of {scorer.replace(EACH_CLASS, '(class)')}"
+
+
+def _refuse_mean_of_classes(
+    table: Table, value: str, columns: Columns, settings: CompareSettings
+) -> None:
+    values, unread = try_numbers(table, value)
+    if unread is None and not (values == values.floor()).all():
+        return
+    task = settings.task or ("binary" if settings.positive else None)
+    task = task or task_of(table, columns.truth, settings.metrics or (), False, lambda: False)
+    if task != "regression":
+        raise InvalidArgument(
+            "duplicate_case",
+            f"{table.name} has several rows for a case, and the classes in {value!r} have no mean. "
+            "Give probabilities, or compare a column that says whether each sample was right.",
+        )
