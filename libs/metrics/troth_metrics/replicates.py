@@ -17,12 +17,17 @@ class SampleSize:
 
     count: float
     effective: float
-    """Kish's number: fewer than `count` where some units have more of the rows than others."""
+    """Kish's number: fewer than `count` where some units have more of the weight than others."""
+    heaviest: float = 1.0
+    """Under row weights, how many times the mean unit's weight the heaviest few have. Units of a
+    kind that the sample missed may be as heavy."""
 
     @classmethod
     def smallest(cls, sizes: Iterable["SampleSize"]) -> "SampleSize":
-        counts, effective = zip(*((size.count, size.effective) for size in sizes), strict=True)
-        return cls(min(counts), min(effective))
+        sizes = list(sizes)
+        count = min(size.count for size in sizes)
+        heaviest = max(size.heaviest * (count / size.count) if size.count else 1 for size in sizes)
+        return cls(count, min(size.effective for size in sizes), heaviest)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,8 @@
 All metrics of all scorers share one pass over the resamples. So a request returns a `Later`, to be
 called once that pass has run. Each array in a result has an entry for every resample, and entry 0
 is the sample itself.
+
+Every total, count and size is weighted where the rows have weights, so a count may be a fraction.
 """
 
 from collections.abc import Callable, Sequence
@@ -86,6 +88,19 @@ class Top(NamedTuple):
     size: SampleSize
 
 
+class Crossing(NamedTuple):
+    """The score at which a running total passes its limit, and the rows above it and at it."""
+
+    value: Array
+    positives_above: Array
+    negatives_above: Array
+    positives_at: Array
+    negatives_at: Array
+    positives: Array
+    negatives: Array
+    """Of the whole resample, as `positives` is."""
+
+
 class Total(NamedTuple):
     """A value of the rows, added up. `resampled` is filled when the pass runs."""
 
@@ -106,6 +121,10 @@ class Scored(Protocol):
     @property
     def values(self) -> Array:
         """For each row, a score, a number, a class index, or the probability of each class."""
+
+    @property
+    def weights(self) -> Array | None:
+        """Each row's, above 0 and with a mean of 1. None if all rows count alike."""
 
     @property
     def predictions(self) -> Array:
@@ -157,4 +176,11 @@ class Scored(Protocol):
     def class_rankings(self) -> Later[list[Ranking]]:
         """Each class that occurs, ranked by its probability against the rest."""
 
-    def top(self, cut: Cut) -> Later[Top]: ...
+    def top(self, cut: Cut) -> Later[Top]:
+        """Under weights, a percentage is of the weight, and a list's size is still in rows."""
+
+    def crossing(self, share: float, along: Array | None = None) -> Later[Crossing]:
+        """The highest score that has more than `share` of some rows at or above it.
+
+        Those rows are where `along` is true, or all. If no score has, all rows are above.
+        """

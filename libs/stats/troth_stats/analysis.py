@@ -19,6 +19,7 @@ from troth_stats.scored import Outcomes, ScoredRun
 from troth_stats.terms import Array, IntervalMethod, Runs, Sample
 from troth_stats.units import units_of
 from troth_stats.validation import checked_truth, checked_values
+from troth_stats.weighting import without_weightless_rows
 
 _Key = tuple[str, str]
 """A metric and a scorer."""
@@ -37,7 +38,9 @@ class Analysis:
     ) -> None:
         self._sample, self._truth, self._method = sample, outcomes.truth, method
         self._replicates, self._contributions = replicates, contributions
-        self.units = outcomes.resampling.units.count
+        units = outcomes.resampling.units
+        self.units = units.count
+        self._effective = units.count if units.weights is None else units.everyone.effective
         has_classes = sample.task in ("binary", "multiclass")
         self.class_units = int(outcomes.rarest.count) if has_classes else None
         if has_classes and sum(size.count > 0 for size in outcomes.by_class) < 2:
@@ -132,6 +135,12 @@ class Analysis:
             return NoInterval(
                 "too_few_units", f"It takes {fewest} {noun}, and there are {self.units}. Add more."
             )
+        if round(self._effective, 6) < fewest:
+            return NoInterval(
+                "too_few_units",
+                f"It takes {fewest} {noun}, and their weights make these {self.units} worth only "
+                f"{math.floor(self._effective)}. Add more, or cap the largest weights.",
+            )
         if self.class_units is not None and self.class_units < fewest_in_class:
             return NoInterval(
                 "too_few_units",
@@ -158,6 +167,12 @@ def analyse(
     """
     entries = [METRICS[name] for name in dict.fromkeys(metrics)]
     entries = [entry for entry in entries if sample.task in entry.tasks]
+    if sample.weights is not None and method.kind != "bootstrap":
+        raise InvalidArgument(
+            "method_takes_no_weights",
+            f"{method.kind} counts every row alike. Use the bootstrap, which takes weights.",
+        )
+    sample, scorers = without_weightless_rows(sample, scorers)
     truth = checked_truth(sample)
     units = units_of(sample, truth, method)
     _check_terms(entries, settings, method, units.rows == units.count)

@@ -6,9 +6,11 @@ import numpy as np
 
 from troth_metrics.replicates import SampleSize
 from troth_metrics.scored import Cut, Later, Ranking, Ties, Top
+from troth_stats.crossing import ascending
 from troth_stats.kernel import walk as kernel
 from troth_stats.kernel.compiling import LANES
-from troth_stats.resampling import Resampling
+from troth_stats.kernel.weighted import weighted_walk
+from troth_stats.resampling import Reader, Resampling
 from troth_stats.terms import Array
 from troth_stats.units import Units
 
@@ -51,8 +53,7 @@ class RankingRequests:
         cuts, precisions = self._cuts, self._wants_precisions
         if cuts and ties == "entity_key":
             # The key rule is for lists alone: in `auc` a tied pair still counts a half.
-            places = np.empty(len(scores))
-            places[np.argsort(-scores, kind="stable")] = np.arange(len(scores), 0, -1)
+            places = places_by_key(scores)
             self._listed = _walk(resampling, positive, places, cuts)
             if self._wants_whole:
                 self._whole = _walk(resampling, positive, scores, [], precisions)
@@ -63,6 +64,13 @@ class RankingRequests:
         resampling.beside(lambda: self._sizes.update(_list_sizes(units, places, cuts, most)))
 
 
+def places_by_key(scores: Array) -> Array:
+    """Scores in the same order and without ties, which go to the earlier row."""
+    places = np.empty(len(scores))
+    places[ascending(-scores)] = np.arange(len(scores), 0, -1)
+    return places
+
+
 def class_rankings(
     resampling: Resampling, truth: Array, probabilities: Array, classes: Sequence[int]
 ) -> Later[list[Ranking]]:
@@ -71,8 +79,10 @@ def class_rankings(
 
 
 def _ranking(result: Array) -> Ranking:
-    rows = (kernel.POSITIVES, kernel.NEGATIVES, kernel.MISORDERED, kernel.PRECISIONS)
-    return Ranking(*(result[row] for row in rows))
+    positives, negatives = result[kernel.POSITIVES], result[kernel.NEGATIVES]
+    # Rounding must not take weighted pairs past their total.
+    misordered = np.minimum(result[kernel.MISORDERED], 2 * positives * negatives)
+    return Ranking(positives, negatives, misordered, result[kernel.PRECISIONS])
 
 
 def _list_sizes(
@@ -99,6 +109,8 @@ def _walk(
     cuts: Sequence[Cut] = (),
     with_precisions: bool = False,
 ) -> Array:
+    if (weights := resampling.units.weights) is not None:
+        return _weighted_walk(resampling, weights, positive, scores, with_precisions)
     result = np.zeros((kernel.FIRST_CUT + 2 * len(cuts), resampling.width))
     of_row = resampling.units.of_row
     sizes = np.repeat(_lengths(cuts, np.array([len(of_row)])), resampling.width, axis=1)
@@ -108,8 +120,7 @@ def _walk(
     def rank() -> Callable[[Array, int], None]:
         positive_scores, positive_units = _ranked(scores, of_row, np.flatnonzero(positive))
         negative_scores, negative_units = _ranked(scores, of_row, np.flatnonzero(~positive))
-        steps = np.empty((min(len(scores), 2 * len(positive_scores) + 1), 3), np.uint32)
-        steps = steps[: kernel.find_steps(positive_scores, negative_scores, with_precisions, steps)]
+        steps = _steps(positive_scores, negative_scores, with_precisions)
 
         def read(weights: Array, first: int) -> None:
             if rows_vary:
@@ -123,6 +134,35 @@ def _walk(
 
     resampling.read(rank)
     return result
+
+
+def _weighted_walk(
+    resampling: Resampling, weights: Array, positive: Array, scores: Array, with_precisions: bool
+) -> Array:
+    result = np.zeros((kernel.FIRST_CUT, resampling.width))
+
+    def ranked(rows: Array) -> tuple[Array, Array, Array]:
+        chosen = scores[rows]
+        rows = rows[ascending(chosen)[::-1]]
+        units = np.zeros(len(rows) + kernel.AHEAD, np.uint32)
+        units[: len(rows)] = resampling.units.of_row[rows]
+        chosen.sort()
+        return chosen, units, weights[rows]
+
+    def rank() -> Reader:
+        ours, theirs = ranked(np.flatnonzero(positive)), ranked(np.flatnonzero(~positive))
+        # Every threshold is kept, so that asking for precisions changes no rounding.
+        ranking = (*ours[1:], *theirs[1:], _steps(ours[0], theirs[0], True))
+        return lambda draws, first: weighted_walk(draws, first, *ranking, with_precisions, result)
+
+    resampling.read(rank)
+    return result
+
+
+def _steps(positives: Array, negatives: Array, keep_thresholds: bool) -> Array:
+    most = min(len(positives) + len(negatives), 2 * len(positives) + 1)
+    steps = np.empty((most, 3), np.uint32)
+    return steps[: kernel.find_steps(positives, negatives, keep_thresholds, steps)]
 
 
 def _lengths(cuts: Sequence[Cut], rows: Array) -> Array:

@@ -110,7 +110,7 @@ def resample_durations(
     def at_least(durations: Array) -> Callable[[], Array]:
         rows = np.flatnonzero(durations >= 1)
         cells = np.minimum(durations[rows], points).astype(np.int64) - 1
-        counts = resampling.counts(units.of_row[rows], cells, points)
+        counts = resampling.counts(rows, cells, points)
         return lambda: np.cumsum(counts()[::-1], axis=0)[::-1]
 
     below, above = at_least(available), {name: at_least(to) for name, to in reached.items()}

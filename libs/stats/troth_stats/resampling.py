@@ -13,6 +13,7 @@ import numpy as np
 
 from troth_stats.kernel.compiling import LANES
 from troth_stats.kernel.sums import add_up, count_cells
+from troth_stats.kernel.weighted import weigh_cells
 from troth_stats.kernel.weights import (
     TILE,
     fill_moving_blocks,
@@ -54,21 +55,29 @@ class Resampling:
         return sums
 
     def rows(self) -> Array:
-        """How many rows each resample has. Readers may use it: sums are filled before they run."""
+        """Each resample's rows, by weight. Readers may use it: sums are filled before they run."""
         if self._rows is None:
             units = self.units
-            fixed = units.rows == units.count
+            fixed = units.are_alike
             self._rows = np.full(self.width, float(units.rows)) if fixed else self.sums(units.sizes)
         return self._rows
 
-    def counts(self, units: Array, cells: Array, size: int) -> Callable[[], Array]:
-        """The weight in each of `size` cells, where unit `units[i]` is once in `cells[i]`.
+    def counts(self, rows: Array | slice, cells: Array, size: int) -> Callable[[], Array]:
+        """The weight in each of `size` cells, where row `rows[i]` is once in `cells[i]`.
 
         After `run`, the answer gives an array of (cell, resample).
         """
-        units, cells = units.astype(np.uint32, copy=False), cells.astype(np.uint32)
-        counts = _aligned((self._blocks, size, LANES), np.uint32)
-        self.read(lambda: lambda weights, first: count_cells(weights, first, units, cells, counts))
+        units, cells = self.units.of_row[rows], cells.astype(np.uint32)
+        own = None if self.units.weights is None else self.units.weights[rows]
+        counts = _aligned((self._blocks, size, LANES), np.uint32 if own is None else np.float64)
+
+        def read(weights: Array, first: int) -> None:
+            if own is None:
+                count_cells(weights, first, units, cells, counts)
+            else:
+                weigh_cells(weights, first, units, cells, own, counts)
+
+        self.read(lambda: read)
         return lambda: counts.transpose(1, 0, 2).astype(np.float64, "C").reshape(size, self.width)
 
     def read(self, make_reader: Callable[[], Reader]) -> None:

@@ -11,6 +11,7 @@ from troth_metrics.replicates import Replicates, SampleSize, bounded
 from troth_metrics.scored import (
     ClassCounts,
     Confusion,
+    Crossing,
     Cut,
     Later,
     MetricSettings,
@@ -19,7 +20,8 @@ from troth_metrics.scored import (
     Top,
     Total,
 )
-from troth_stats.ranking import RankingRequests, class_rankings
+from troth_stats.crossing import Descent
+from troth_stats.ranking import RankingRequests, class_rankings, places_by_key
 from troth_stats.resampling import Resampling
 from troth_stats.terms import Array
 
@@ -48,7 +50,7 @@ class Outcomes:
     def spread(self) -> tuple[Total, Total]:
         # Starting from a value that occurs, a constant truth gives exact zeros.
         centred = self.truth - self.truth[0]
-        centred -= centred.mean()
+        centred -= np.average(centred, weights=self.resampling.units.weights)
         return self.total(centred), self.total(centred * centred)
 
     def total(self, values: Array) -> Total:
@@ -65,6 +67,7 @@ class ScoredRun:
         self.settings, self.method_version = outcomes.settings, outcomes.method_version
         self._outcomes, self._resampling = outcomes, outcomes.resampling
         self._units = outcomes.resampling.units
+        self.weights = self._units.weights
         self._rankings = RankingRequests()
 
     @cached_property
@@ -110,7 +113,7 @@ class ScoredRun:
             means = total.resampled / rows
 
             def deviations() -> Array:
-                expected = means[0] if units.rows == units.count else means[0] * units.sizes
+                expected = means[0] if units.are_alike else means[0] * units.sizes
                 moved: Array = (total.by_unit - expected) / units.rows
                 return moved
 
@@ -137,7 +140,12 @@ class ScoredRun:
         return self._rankings.whole(precisions)
 
     def top(self, cut: Cut) -> Later[Top]:
-        return self._rankings.top(cut)
+        if self.weights is None:
+            return self._rankings.top(cut)
+        return self._list_order.top(cut, self._all_positives)
+
+    def crossing(self, share: float, along: Array | None = None) -> Later[Crossing]:
+        return self._descent.crossing(share, along)
 
     def class_rankings(self) -> Later[list[Ranking]]:
         return self._class_rankings
@@ -150,8 +158,22 @@ class ScoredRun:
                 self.truth == 1,
                 self.values,
                 self.settings.ties,
-                SampleSize(self.by_class[1].count, self.rarest.effective),
+                self._all_positives,
             )
+
+    @property
+    def _all_positives(self) -> SampleSize:
+        return replace(self.by_class[1], effective=self.rarest.effective)
+
+    @cached_property
+    def _descent(self) -> Descent:
+        return Descent(self._resampling, self.truth == 1, self.values)
+
+    @cached_property
+    def _list_order(self) -> Descent:
+        if self.settings.ties == "shared":
+            return self._descent
+        return Descent(self._resampling, self.truth == 1, places_by_key(self.values))
 
     @cached_property
     def _squared_errors(self) -> Total:
@@ -160,18 +182,26 @@ class ScoredRun:
     @cached_property
     def _confusion(self) -> Later[Confusion]:
         cells = 2 * (self.truth == 1).view(np.uint8) + self.predictions.view(np.uint8)
-        counts = self._resampling.counts(self._units.of_row, cells, 4)
-        return cache(lambda: Confusion(*counts()))
+        counts = self._resampling.counts(slice(None), cells, 4)
+
+        @cache
+        def finish() -> Confusion:
+            found = counts()
+            if self.weights is not None:  # Weights have a mean of 1 in each resample, too.
+                found *= self._units.rows / found.sum(axis=0)
+            return Confusion(*found)
+
+        return finish
 
     @cached_property
     def _class_counts(self) -> Later[ClassCounts]:
-        classes, of_row = self._outcomes.classes, self._units.of_row
+        classes = self._outcomes.classes
         wrong = np.flatnonzero(self.predictions != self.truth)
         # A wrong row is counted twice: against its own class, and against the predicted one.
         predicted = self.predictions[wrong].astype(np.int64)
         cells = np.concatenate([self.truth, 2 * classes + predicted], dtype=np.int64)
         cells[wrong] += classes
-        listed = np.concatenate([of_row, of_row[wrong]])
+        listed = np.concatenate([np.arange(len(self.truth)), wrong])
         counts = self._resampling.counts(listed, cells, 3 * classes)
         return cache(lambda: ClassCounts(*np.split(counts(), 3)))
 

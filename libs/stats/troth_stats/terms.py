@@ -32,6 +32,8 @@ class Sample:
     """Which way a measure is better."""
     periods: Array | None = None
     """Each row's place in time, for the moving-block bootstrap. None means the order of rows."""
+    weights: Array | None = None
+    """How much each row counts. Only their ratios matter, and a row of weight 0 is left out."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """The independent units of a sample, which are what gets resampled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,10 @@ import numpy as np
 from troth_contracts.errors import InvalidArgument
 from troth_metrics.replicates import SampleSize
 from troth_stats.terms import Array, IntervalMethod, Sample
+from troth_stats.weighting import with_mean_one
+
+_UNSEEN_UNITS = 4
+"""A kind of unit that one sample in 40 misses would on average have had 3.7 units in it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +25,8 @@ class Units:
     are_rows: bool = False
     """Whether row i is unit i."""
     block_length: int | None = None
+    weights: Array | None = None
+    """Each row's, with a mean of 1. None if all rows count alike."""
 
     @classmethod
     def one_per_row(cls, rows: int) -> "Units":
@@ -30,26 +36,43 @@ class Units:
     def rows(self) -> int:
         return len(self.of_row)
 
+    @property
+    def are_alike(self) -> bool:
+        """Whether each unit is one row, and all count the same."""
+        return self.rows == self.count and self.weights is None
+
     def total(self, values: Array) -> Array:
-        """Each unit's sum of a float64 value of the rows, in the order of the rows."""
+        """Each unit's weighted sum of a float64 value of the rows, in the order of the rows."""
+        if self.weights is not None:
+            values = values * self.weights
         return values if self.are_rows else np.bincount(self.of_row, values, self.count)
 
     @cached_property
     def sizes(self) -> Array:
+        """Each unit's weight, which without row weights is its number of rows."""
         return self.total(np.ones(self.rows))
 
     @cached_property
     def everyone(self) -> SampleSize:
+        if self.weights is not None:
+            return _weighted_size(self.sizes)
         return SampleSize(self.rows, self.rows) if self.rows == self.count else _size(self.sizes)
 
     def size_of(self, chosen: Array) -> SampleSize:
         """Of the rows where `chosen` is true."""
+        if self.weights is not None:
+            rows = np.flatnonzero(chosen)
+            weights = self.weights[rows]
+            single = self.rows == self.count
+            return _weighted_size(weights if single else np.bincount(self.of_row[rows], weights))
         if self.rows == self.count:
             count = int(np.count_nonzero(chosen))
             return SampleSize(count, count)
         return _size(np.bincount(self.of_row[chosen]))
 
     def size_by_class(self, truth: Array, classes: int) -> list[SampleSize]:
+        if self.weights is not None:
+            return [self.size_of(truth == index) for index in range(classes)]
         if self.rows == self.count:
             return [SampleSize(n, n) for n in np.bincount(truth, minlength=classes).tolist()]
         keys, sizes = np.unique(truth * np.int64(self.count) + self.of_row, return_counts=True)
@@ -62,7 +85,22 @@ def _size(rows_by_unit: Array) -> SampleSize:
     return SampleSize(int(np.count_nonzero(rows)), int(rows.sum()) ** 2 / max(int(rows @ rows), 1))
 
 
+def _weighted_size(by_unit: Array) -> SampleSize:
+    if not (count := int(np.count_nonzero(by_unit))):
+        return SampleSize(0, 0)
+    shares = by_unit / by_unit.max()
+    total, few = float(shares.sum()), min(count, _UNSEEN_UNITS)
+    heaviest = float(np.sort(np.partition(shares, -few)[-few:]).mean()) * count / total
+    effective = total * total / float(np.square(shares).sum())
+    return SampleSize(count, min(effective, count), max(heaviest, 1.0))
+
+
 def units_of(sample: Sample, truth: Array, method: IntervalMethod) -> Units:
+    """The sample's units. Its weights, if it has any, must all be above 0."""
+    return replace(_grouped(sample, truth, method), weights=with_mean_one(sample.weights))
+
+
+def _grouped(sample: Sample, truth: Array, method: IntervalMethod) -> Units:
     """Entities in their sorted order, or periods in time order under serial dependence."""
     rows = len(truth)
     if method.block_length is not None:

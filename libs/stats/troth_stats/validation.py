@@ -29,6 +29,27 @@ def checked_values(sample: Sample, name: str, values: Array) -> Array:
     return _numbers(name, values, np.inf if sample.task == "binary" else LARGEST_VALUE)
 
 
+def checked_weights(sample: Sample) -> Array | None:
+    """As shares of the largest, so that no sum of them overflows."""
+    if sample.weights is None:
+        return None
+    weights = np.asarray(sample.weights, np.float64)
+    if not _require_shape("weights", weights, (len(sample.truth),)).size:
+        return weights
+    if not (valid := (weights >= 0) & (weights < np.inf)).all():
+        row = int(valid.argmin())
+        raise InvalidArgument(
+            "bad_weight",
+            f"Target {row + 1} has the weight {weights[row]:g}. Give finite weights from 0 up.",
+        )
+    if not (largest := weights.max()):
+        raise InvalidArgument(
+            "weights_all_zero", "Every weight is 0. Give some targets a weight above 0."
+        )
+    shares: Array = weights / largest
+    return shares
+
+
 def _require_shape(name: str, values: Array, shape: tuple[int, ...]) -> Array:
     if values.shape != shape:
         raise InvalidArgument(

@@ -11,3 +11,5 @@ def warm() -> None:
     truth = np.arange(4) % 2
     for method in (IntervalMethod(resamples=1), IntervalMethod(resamples=1, block_length=2)):
         analyse(Sample("binary", truth), {"": truth}, ["auc", "accuracy", "brier"], method=method)
+    weighted = Sample("binary", truth, weights=1.0 + truth)
+    analyse(weighted, {"": truth}, ["auc", "accuracy", "lift@10pct"], method=method)

@@ -1,5 +1,6 @@
 """Slow, literal twins of the metrics, and small random problems to try them on."""
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -61,64 +62,87 @@ class Rows:
     truth: np.ndarray
     values: np.ndarray
     settings: MetricSettings
+    weights: np.ndarray | None = None
+
+    @property
+    def weighted(self):
+        """Keywords for scikit-learn."""
+        return {"sample_weight": self.weights}
+
+    def mean(self, values):
+        return np.average(values, weights=self.weights)
 
     @property
     def predictions(self):
         values = self.values
         return values.argmax(axis=1) if values.ndim == 2 else values >= self.settings.threshold
 
-    def percent(self, percent):
-        return -(-len(self.truth) * percent // 100)
+    def listed(self, size, by_weight=False):
+        """The share of each row that is in a list of `size` rows, or of that much weight."""
+        room, shares = Fraction(size), np.zeros(len(self.truth), object)
+        by_key = self.settings.ties == "entity_key"
+        for score in np.unique(self.values)[::-1]:
+            tied = np.flatnonzero(self.values == score)
+            for group in tied[:, None] if by_key else [tied]:
+                needed = Fraction(self.weights[group].sum()) if by_weight else len(group)
+                shares[group] = min(room / needed, 1)
+                if (room := room - needed) <= 0:
+                    return shares
+        return shares
 
-    def hits(self, k):
-        truth, scores = self.truth, self.values
-        order = sorted(range(len(truth)), key=lambda row: (-scores[row], row))[:k]
-        if self.settings.ties == "entity_key":
-            return Fraction(int(truth[order].sum()))
-        above, level = scores > scores[order[-1]], scores == scores[order[-1]]
-        share = Fraction(int(truth[level].sum()), int(level.sum()))
-        return int(truth[above].sum()) + (len(order) - int(above.sum())) * share
+    def top_percent(self, percent):
+        if self.weights is None:
+            return self.listed(math.ceil(len(self.truth) * Fraction(str(percent)) / 100))
+        return self.listed(self.weights.sum() * percent / 100, by_weight=True)
 
-    def precision_at(self, k):
-        return self.hits(k) / min(k, len(self.truth))
+    def weight_of(self, shares):
+        return (
+            sum(map(Fraction, shares.tolist())) if self.weights is None else shares @ self.weights
+        )
 
-    def recall_at(self, k):
-        return self.hits(k) / int(self.truth.sum())
+    def precision_of(self, listed):
+        return self.weight_of(listed * self.truth) / self.weight_of(listed)
+
+    def recall_of(self, listed):
+        return self.weight_of(listed * self.truth) / self.weight_of(self.truth)
 
 
 TWINS = {
-    "auc": lambda r: sk.roc_auc_score(r.truth, r.values),
-    "average_precision": lambda r: sk.average_precision_score(r.truth, r.values),
-    "log_loss": lambda r: sk.log_loss(r.truth, r.values),
-    "brier": lambda r: sk.brier_score_loss(r.truth, r.values),
-    "accuracy": lambda r: sk.accuracy_score(r.truth, r.predictions),
-    "precision": lambda r: sk.precision_score(r.truth, r.predictions),
-    "recall": lambda r: sk.recall_score(r.truth, r.predictions),
-    "f1": lambda r: sk.f1_score(r.truth, r.predictions),
-    "specificity": lambda r: sk.recall_score(r.truth, r.predictions, pos_label=0),
-    "fpr": lambda r: 1 - sk.recall_score(r.truth, r.predictions, pos_label=0),
-    "balanced_accuracy": lambda r: sk.balanced_accuracy_score(r.truth, r.predictions),
-    "mcc": lambda r: sk.matthews_corrcoef(r.truth, r.predictions),
-    "bias": lambda r: np.mean(r.values) - np.mean(r.truth),
-    "missed": lambda r: np.sum((r.truth == 1) & ~r.predictions),
+    "auc": lambda r: sk.roc_auc_score(r.truth, r.values, **r.weighted),
+    "average_precision": lambda r: sk.average_precision_score(r.truth, r.values, **r.weighted),
+    "log_loss": lambda r: sk.log_loss(r.truth, r.values, **r.weighted),
+    "brier": lambda r: sk.brier_score_loss(r.truth, r.values, **r.weighted),
+    "accuracy": lambda r: sk.accuracy_score(r.truth, r.predictions, **r.weighted),
+    "precision": lambda r: sk.precision_score(r.truth, r.predictions, **r.weighted),
+    "recall": lambda r: sk.recall_score(r.truth, r.predictions, **r.weighted),
+    "f1": lambda r: sk.f1_score(r.truth, r.predictions, **r.weighted),
+    "specificity": lambda r: sk.recall_score(r.truth, r.predictions, pos_label=0, **r.weighted),
+    "fpr": lambda r: 1 - sk.recall_score(r.truth, r.predictions, pos_label=0, **r.weighted),
+    "balanced_accuracy": lambda r: sk.balanced_accuracy_score(r.truth, r.predictions, **r.weighted),
+    "mcc": lambda r: sk.matthews_corrcoef(r.truth, r.predictions, **r.weighted),
+    "bias": lambda r: r.mean(r.values) - r.mean(r.truth),
+    "missed": lambda r: r.mean((r.truth == 1) & ~r.predictions) * len(r.truth),
     "lift@{percent}pct": lambda r, percent: (
-        r.precision_at(r.percent(percent)) / Fraction(int(r.truth.sum()), len(r.truth))
+        r.precision_of(r.top_percent(percent)) / r.precision_of(np.ones(len(r.truth), int))
     ),
-    "capture@{percent}pct": lambda r, percent: r.recall_at(r.percent(percent)),
-    "precision@list": lambda r: r.precision_at(r.settings.list_size),
-    "recall@list": lambda r: r.recall_at(r.settings.list_size),
-    "alert_precision@budget": lambda r: r.precision_at(r.settings.alert_budget),
-    "macro_f1": lambda r: sk.f1_score(r.truth, r.predictions, average="macro"),
-    "macro_auc": lambda r: sk.roc_auc_score(r.truth, r.values, multi_class="ovr"),
-    "r2": lambda r: sk.r2_score(r.truth, r.values),
-    "mae": lambda r: sk.mean_absolute_error(r.truth, r.values),
-    "rmse": lambda r: sk.root_mean_squared_error(r.truth, r.values),
-    "pinball@{level}": lambda r, level: sk.mean_pinball_loss(r.truth, r.values, alpha=level),
-    "mean": lambda r: np.mean(r.values),
+    "capture@{percent}pct": lambda r, percent: r.recall_of(r.top_percent(percent)),
+    "precision@list": lambda r: r.precision_of(r.listed(r.settings.list_size)),
+    "recall@list": lambda r: r.recall_of(r.listed(r.settings.list_size)),
+    "alert_precision@budget": lambda r: r.precision_of(r.listed(r.settings.alert_budget)),
+    "macro_f1": lambda r: sk.f1_score(r.truth, r.predictions, average="macro", **r.weighted),
+    "macro_auc": lambda r: sk.roc_auc_score(r.truth, r.values, multi_class="ovr", **r.weighted),
+    "r2": lambda r: sk.r2_score(r.truth, r.values, **r.weighted),
+    "mae": lambda r: sk.mean_absolute_error(r.truth, r.values, **r.weighted),
+    "rmse": lambda r: sk.root_mean_squared_error(r.truth, r.values, **r.weighted),
+    "pinball@{level}": lambda r, level: sk.mean_pinball_loss(
+        r.truth, r.values, alpha=level, **r.weighted
+    ),
+    "mean": lambda r: r.mean(r.values),
 }
 """By the template that a metric registered. Every metric must have one."""
 
 
-def literal(metric, truth, values, settings=SETTINGS):
+def literal(metric, truth, values, settings=SETTINGS, weights=None):
     entry = METRICS[metric]
-    return float(TWINS[entry.template](Rows(truth, values, settings), **entry.arguments))
+    rows = Rows(truth, values, settings, weights)
+    return float(TWINS[entry.template](rows, **entry.arguments))

@@ -9,7 +9,7 @@ import pytest
 from tests.unit.stats.literal import SETTINGS, TASKS, metrics_of, problem
 from troth_contracts.errors import InvalidArgument
 from troth_stats.analysis import analyse
-from troth_stats.kernel import sums, walk, weights
+from troth_stats.kernel import sums, walk, weighted, weights
 from troth_stats.seeds import named_seed
 from troth_stats.terms import IntervalMethod
 from troth_stats.threads import cpu_limit, thread_count
@@ -63,12 +63,15 @@ def test_nothing_compiles_after_warming_whatever_the_arrays_look_like():
     warm()
     loops = [sums.add_up, sums.count_cells, walk.walk, walk.find_steps]
     loops += [weights.fill_multinomial, weights.fill_moving_blocks]
+    loops += [weighted.weigh_cells, weighted.weighted_walk, weighted.cross]
     assert all(loop.signatures for loop in loops)
     for task in TASKS:
         sample, scorers = problem(task)
         scorers["a"].flags.writeable = False
         scorers["b"] = scorers["b"].astype(np.float32)[::-1]
         figures(sample, scorers, metrics_of(task), stratify=True)
+        uneven = replace(sample, weights=np.arange(len(sample.truth)) % 3)
+        figures(uneven, scorers, metrics_of(task), stratify=True)
     assert [len(loop.signatures) for loop in loops] == [1] * len(loops)
 
 

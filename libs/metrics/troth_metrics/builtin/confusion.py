@@ -83,7 +83,7 @@ def macro_f1(scored: Scored) -> Later[Replicates]:
         denominators = 2 * tp + fn + fp
         # A class that neither occurs nor is predicted has no F1, and is left out of the average.
         classes = (denominators > 0).sum(axis=0)
-        values = (2 * tp / denominators.clip(1, None)).sum(axis=0) / classes
+        values = (2 * tp / (denominators + (denominators == 0))).sum(axis=0) / classes
         headroom = float(values[0] / classes[0]), float((1 - values[0]) / classes[0])
         return Replicates(values, scored.rarest, headroom, all_or_nothing=True)
 

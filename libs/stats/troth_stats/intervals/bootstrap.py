@@ -1,6 +1,7 @@
 """The bootstrap distribution of a metric's value, or of its difference from another's."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -45,6 +46,8 @@ def bootstrap_distribution(
         deviations = own.deviations()
         if minus and minus.deviations:
             deviations -= minus.deviations()
+        # Deviations already hold the weights, so the heaviest must not count twice.
+        size = replace(size, heaviest=1.0)
         headroom, slopes = seen_tails(
             deviations, size.count, squares=own.squares, difference=value if minus else 0.0
         )
@@ -54,7 +57,8 @@ def bootstrap_distribution(
     effective = max(size.effective / length, 2.0)
     error *= math.sqrt(effective / (effective - 1) / seen)
     norm = 2 if all(part.all_or_nothing for part in sides) else 4
-    return Guarded(plain, error, effective - 1, slopes, max(size.count / length, 1), headroom, norm)
+    units = max(size.count / (length * size.heaviest), 1)
+    return Guarded(plain, error, effective - 1, slopes, units, headroom, norm)
 
 
 def _moments(drawn: Array) -> tuple[float, float]:

@@ -117,6 +117,17 @@ def any_set(_: Any, vector: Any) -> Any:
     return types.boolean(vector), emit
 
 
+@_primitive
+def exceeds(_: Any, left: Any, right: Any) -> Any:
+    """1 in each lane where the left float is the greater, and 0 elsewhere."""
+    result = Vector(types.uint8, left.count)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.zext(builder.fcmp_ordered(">", *args), context.get_value_type(result))
+
+    return result(left, right), emit
+
+
 def _lanewise(symbol: Any, on_integers: Any, on_floats: Any = None) -> None:
     @_primitive
     def apply(_: Any, left: Any, right: Any) -> Any:
