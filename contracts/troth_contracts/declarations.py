@@ -53,6 +53,16 @@ class _Protocol(Contract):
     """Under `before_answers`: the comparators' score sets, as sealed before the declaration."""
 
 
+_TERMS_OF_VERSION_1 = {
+    *("schema_version", "name", "provenance", "labels", "metrics", "comparator_ids", "arms"),
+    *("margins", "banding_policy", "method", "alpha", "threshold", "ties", "min_units"),
+    *("min_class_units", "max_unlabelled_share", "dependence", "slices", "diagnostics", "order"),
+    *("practical_effect", "dataset_id", "holdout_id", "independent_unit", "candidates", "looks"),
+    *("seed", "temporal_plan", "detection_quality", "definition", "entities_may_span"),
+}
+"""A reader of version 1 would ignore any other term, and so judge by the wrong rules."""
+
+
 class ProtocolDeclared(_Protocol, Event):
     kind = "protocol.declared"
     about = "protocol_id"
@@ -61,7 +71,9 @@ class ProtocolDeclared(_Protocol, Event):
 
     def earliest_version(self) -> int:
         plan = self.terms.temporal_plan
-        return 2 if "silence" in self.terms.arms or (plan and not plan.of_three_instants) else 1
+        if "silence" in self.terms.arms or (plan and not plan.of_three_instants):
+            return 2
+        return 1 if self.terms.document().keys() <= _TERMS_OF_VERSION_1 else 2
 
 
 class WithdrawalRequest(Contract):

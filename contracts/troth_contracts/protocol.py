@@ -163,6 +163,12 @@ class Sequential(Contract):
         return -(-self.max_units * look // self.looks)
 
 
+class HumanCheck(Contract):
+    """People mark a random subset of the units, and their marks correct the judge's scores."""
+
+    units: int = Field(ge=2, le=10**6)
+
+
 class ProtocolTerms(Contract):
     schema_version: Literal[1] = 1
     name: Name
@@ -189,6 +195,7 @@ class ProtocolTerms(Contract):
     )
     diagnostics: Unordered[Diagnostic] = ()
     practical_effect: float = Field(default=0, ge=0)
+    human_check: HumanCheck | None = None
 
     order: Order = "before_data"
     dataset_id: Id | None = None

@@ -91,6 +91,8 @@ def request(command: RequestEvaluation, state: EvaluationState) -> list[Event]:
     else:
         admit_trial(inputs.protocol, inputs.dataset, inputs.labels)
     inputs.require_scores(command.split)
+    if command.split == "test":
+        inputs.require_marks()
     requested = EvaluationRequested if command.split == "test" else TrialRequested
     return [requested(report_id=state.job_id, **dict(command.spec(inputs)))]
 

@@ -23,6 +23,7 @@ from troth_contracts.holdouts import (
     OutsideLookRequest,
     Purpose,
 )
+from troth_contracts.human_checks import is_human_check
 from troth_contracts.report import Standing
 from troth_domain.admission import admit
 from troth_domain.attempts import NO_ATTEMPTS, Attempts, check_none_running
@@ -106,7 +107,9 @@ def preview(look: Look, state: LookState | AccessRecord) -> Outlook:
         return Outlook(standing=Standing(confirmatory=False), fresh=False)
     if state.protocol and state.model and look.partition == "test":
         admit(state.protocol, state.history.dataset, state.model, state.scores)
-    sealed_at = max((each.position for each in state.scores), default=0)
+    # Human marks are outcomes, which no earlier result can have tuned.
+    answers = (each for each in state.scores if not is_human_check(each.scorer_id))
+    sealed_at = max((each.position for each in answers), default=0)
     attempt = state.attempts + (look.purpose == "confirmatory")
     found = outlook(
         look,

@@ -10,6 +10,7 @@ from troth_contracts.declarations import ComparatorRecord, ProtocolRecord
 from troth_contracts.errors import FailedPrecondition
 from troth_contracts.event_data import SnapshotRecord
 from troth_contracts.holdouts import Look, Purpose
+from troth_contracts.human_checks import is_human_check
 from troth_contracts.labels import Label
 from troth_contracts.protocol import MODEL
 from troth_domain.erasures import erasures_fingerprint
@@ -33,6 +34,17 @@ class JobInputs:
     @property
     def scores_ids(self) -> tuple[str, ...]:
         return tuple(sorted(each.scores_id for each in self.scores))
+
+    @property
+    def judges_scores(self) -> list[ScoresRecord]:
+        """The score sets, without any human marks."""
+        return [each for each in self.scores if not is_human_check(each.scorer_id)]
+
+    @property
+    def human_check_id(self) -> str:
+        """Of the check that corrects these scores under this protocol, drawn or not."""
+        judged = sorted(each.scores_id for each in self.judges_scores)
+        return content_id("chk", [self.protocol.protocol_id, *judged])
 
     @property
     def erasures_fingerprint(self) -> str | None:
@@ -66,6 +78,15 @@ class JobInputs:
                 "scores_missing",
                 f"No {split} scores are sealed on dataset {self.dataset.name!r} for "
                 f"{', '.join(missing)}. Add them with `troth scores add`, and ask again.",
+            )
+
+    def require_marks(self) -> None:
+        if self.protocol.terms.human_check and len(self.judges_scores) == len(self.scores):
+            raise FailedPrecondition(
+                "human_marks_missing",
+                f"Protocol {self.protocol.name!r} corrects the judge with human marks, and model "
+                f"{self.model.name!r} has none yet. A steward gets the cases to mark with `troth "
+                "marks draw`, and seals the marks with `troth marks add`.",
             )
 
     def look(self, job_id: str, purpose: Purpose, seed: int, split: Split = "test") -> Look:

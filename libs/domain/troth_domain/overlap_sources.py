@@ -6,6 +6,7 @@ from troth_contracts.backtests import BacktestRequested
 from troth_contracts.base import Id
 from troth_contracts.datasets import DatasetBuilt, ScoresSealed
 from troth_contracts.events import Recorded
+from troth_contracts.human_checks import is_human_check
 from troth_domain.collections import Collection, Stamp, new_record
 
 SourceEvent = DatasetBuilt | ScoresSealed | BacktestRequested
@@ -24,6 +25,8 @@ class OverlapSource(Recorded):
 def _id_of(event: SourceEvent) -> str | None:
     if isinstance(event, BacktestRequested) and event.outcomes_as_of is None:
         return None  # A replay reads only its dataset.
+    if isinstance(event, ScoresSealed) and is_human_check(event.scorer_id):
+        return None  # The judge's scores have keyed the same rows.
     return event.event_subject()
 
 

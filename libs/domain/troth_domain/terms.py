@@ -24,6 +24,7 @@ from troth_contracts.protocol import (
 from troth_domain.criteria import Labels, fits, metrics_of
 from troth_domain.definitions.catalog import identity
 from troth_domain.definitions.conformance import conform, definition_notices
+from troth_domain.human_check_terms import check_human_check
 from troth_domain.methods import METHOD_VERSION, require_known_version, with_method_version
 from troth_domain.sequential import check_sequential
 from troth_metrics.catalog import METRICS, PRIMARY_METRIC
@@ -92,6 +93,7 @@ def _check(terms: ProtocolTerms, labels: Labels, references_required: bool) -> R
     _check_order(terms)
     check_sequential(terms)
     _check_method(terms, labels)
+    check_human_check(terms, labels)
     terms = with_method_version(terms, terms.method.version or METHOD_VERSION)
     terms = terms.with_candidates_sorted()
     return ResolvedTerms(terms, tuple(_notices(terms, labels)))

@@ -13,6 +13,7 @@ from troth_contracts.declarations import LabelDeclared, ProtocolDeclared
 from troth_contracts.evaluations import EvaluationMeasured, EvaluationRequested, VerdictIssued
 from troth_contracts.events import Event, UnreadableEvent, decode, kind_of
 from troth_contracts.holdouts import HoldoutAccessed
+from troth_contracts.human_checks import HUMAN, is_human_check
 from troth_contracts.labels import Label
 from troth_contracts.ledger import Entry
 from troth_contracts.protocol import ProtocolTerms
@@ -139,6 +140,7 @@ class Lineage:
         for scores in (each.event for each in self.scores):
             _require(scores.dataset_id == issued.dataset_id, "Scores are of another dataset.")
             scorer = "model" if scores.scorer_id == issued.model_id else scores.scorer_id
+            scorer = HUMAN if is_human_check(scorer) else scorer
             sealed.setdefault(scorer, {})[scores.run or ""] = scores.scores_fingerprint
         _require(used["scores_fingerprints"] == sealed, "The scores judged are not those sealed.")
         basis = report["evaluation_basis"]

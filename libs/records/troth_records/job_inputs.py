@@ -44,7 +44,11 @@ async def with_scores(
     scorers = {*inputs.comparators, *([inputs.model.model_id] if of_model else [])}
     dataset_id = inputs.dataset.dataset_id
     sealed = await records.list(SCORES, dataset_id=dataset_id, scorer_id=scorers, split=split)
-    return replace(inputs, scores=judged_scores(inputs.protocol, sealed))
+    inputs = replace(inputs, scores=judged_scores(inputs.protocol, sealed))
+    if not inputs.protocol.terms.human_check:
+        return inputs
+    marks = await records.list(SCORES, dataset_id=dataset_id, scorer_id=inputs.human_check_id)
+    return replace(inputs, scores=[*inputs.scores, *marks])
 
 
 async def with_events(

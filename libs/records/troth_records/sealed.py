@@ -7,6 +7,7 @@ import polars as pl
 
 from troth_contracts.datasets import DatasetRecord, ScoresRecord
 from troth_contracts.files import StoredTable
+from troth_contracts.human_checks import HUMAN, is_human_check
 from troth_contracts.labels import Label
 from troth_contracts.protocol import MODEL, ProtocolTerms
 from troth_domain.attempts import terms_at_attempt
@@ -84,7 +85,7 @@ class SealedInputs:
         """Refuse whatever can be seen to be wrong with no outcome read."""
         check_targets(self.terms, self.labels, targets, split=split)
         for scorer, runs in scorers.items():
-            for frame in runs.values():
+            for frame in runs.values() if scorer != HUMAN else ():
                 check_scores(
                     self.terms, self.labels, targets, scorer, frame, split=split, names=self.names
                 )
@@ -108,6 +109,7 @@ def tables_by_scorer(
     tables: dict[str, dict[str, StoredTable]] = {}
     for each in sorted(scores, key=lambda each: (each.scorer_id, each.run or "")):
         scorer = each.scorer_id if each.scorer_id in terms.comparator_ids else MODEL
+        scorer = HUMAN if is_human_check(each.scorer_id) else scorer
         table = StoredTable(fingerprint=each.scores_fingerprint, blob=each.blob)
         tables.setdefault(scorer, {})[each.run or ""] = table
     return tables

@@ -8,6 +8,7 @@ import numpy as np
 
 import troth
 from tests.e2e.event_data.shop import FULL_BOOK, open_shop
+from tests.e2e.judged_suite import JudgedSuite
 from tests.e2e.study import Study, customers
 from tests.formats.samples import sample_data
 from tests.stack import eventually
@@ -82,6 +83,13 @@ class Team:
             "event": dataset.audit_id,
             "position": str(dataset.position),
         }
+        return self
+
+    def judge(self):
+        suite = JudgedSuite(self.client, self.name, units=20, count=30).seal()
+        ids = {"model_id": suite.model.model_id, "protocol_id": suite.protocol.protocol_id}
+        drawn = self.http.post("/v1/human-checks", json=ids).raise_for_status().json()
+        self.values["human_check_id"] = drawn["human_check_id"]
         return self
 
     def work_on_events(self):

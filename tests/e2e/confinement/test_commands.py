@@ -63,6 +63,8 @@ evaluate $model_id
 harness fixture.yaml --protocol $protocol_id --bundle $bundle_id
 holdout history $dataset_id
 holdout record-look $dataset_id --note Seen
+marks add rows.csv --model $model_id
+marks draw out.csv --model $model_id
 model add another --dataset $dataset_id
 model list --dataset $dataset_id
 project add $name

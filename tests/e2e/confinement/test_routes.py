@@ -78,6 +78,8 @@ BODIES = {
         | {"columns": _COLUMNS}
         for scorer in ("$model_id", "$comparator_id")
     ],
+    "/v1/human-checks": [_JUDGED],
+    "/v1/human-checks/{human_check_id}/marks": [{"file_id": "$file_id"}],
     "/v1/bundles": [{"model_id": "$model_id"}],
     "/v1/slots/{slot}/activations": [{"bundle_id": "$bundle_id"}],
     "/v1/slots/{slot}/rollbacks": [{}],

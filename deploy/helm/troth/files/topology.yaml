@@ -12,6 +12,7 @@ routes:
     - /v1/holdouts
     - /v1/models
     - /v1/scores
+    - /v1/human-checks
     - /v1/bundles
     - /v1/slots
     - /v1/erasures

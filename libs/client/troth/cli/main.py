@@ -24,7 +24,8 @@ from troth_contracts.refusals import as_refusal
 SECTIONS = {
     "Start here": "demo up",
     "With no server": "compare plan run gate",
-    "Judge a model": "declare dataset scores trial evaluate cancel report protocol model holdout",
+    "Judge a model": "declare dataset scores marks trial evaluate cancel report protocol model "
+    "holdout",
     "Work from events": "snapshot backtest backtests bundle slot score harness",
     "Follow and verify": "watch console audit receipt verify baselines",
     "Operate": "serve migrate secrets project token backup rebuild erase",

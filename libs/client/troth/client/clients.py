@@ -6,6 +6,7 @@ from troth.client.baselines import BaselineCalls
 from troth.client.cancelling import CancelCalls
 from troth.client.datasets import DatasetCalls
 from troth.client.evaluations import EvaluationCalls
+from troth.client.human_checks import HumanCheckCalls
 from troth.client.projects import ProjectCalls
 from troth.client.protocols import ProtocolCalls
 from troth.client.scorers import ScorerCalls
@@ -18,6 +19,7 @@ class _Calls(
     DatasetCalls,
     ScorerCalls,
     EvaluationCalls,
+    HumanCheckCalls,
     BacktestCalls,
     CancelCalls,
     BaselineCalls,

@@ -179,7 +179,7 @@ class DatasetCalls:
         >>> client.export_rows("may", "test", "test.csv")
         """
         path = Path(path)
-        form = "parquet" if path.suffix.lower() in (".parquet", ".pq") else "csv"
+        form = format_of(path)
         route = f"/v1/datasets/{(yield from resolve('datasets', dataset))}/rows"
         yield Request("GET", route, _row_query(split, form, outcomes), save_to=path)
         return path
@@ -238,6 +238,10 @@ def _holdout(ref: Ref) -> Steps[tuple[str, str | None]]:
             )
         dataset_id = only("datasets", name, rows)
     return (yield from DatasetCalls.dataset(None, dataset_id)).holdout, dataset_id
+
+
+def format_of(path: Path) -> str:
+    return "parquet" if path.suffix.lower() in (".parquet", ".pq") else "csv"
 
 
 def _row_query(split: Split, form: str, outcomes: bool) -> dict[str, Any]:

@@ -163,11 +163,14 @@ def _judged(
 
 
 def _request(model: Ref, protocol: Ref | None, seed: int | None) -> Steps[dict[str, Any]]:
+    return {**(yield from model_and_protocol(model, protocol)), "seed": seed}
+
+
+def model_and_protocol(model: Ref, protocol: Ref | None) -> Steps[dict[str, str]]:
     model_id = yield from resolve("models", model)
     if protocol is None:
         protocol = yield from only_protocol_for(model_id)
-    protocol_id = yield from resolve("protocols", protocol)
-    return {"model_id": model_id, "protocol_id": protocol_id, "seed": seed}
+    return {"model_id": model_id, "protocol_id": (yield from resolve("protocols", protocol))}
 
 
 def only_protocol_for(model_id: str) -> Steps[str]:

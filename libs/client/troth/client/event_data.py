@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from troth.client.calls import Request, Steps, call
-from troth.client.datasets import ReadArguments
+from troth.client.datasets import ReadArguments, format_of
 from troth.client.jobs import result_of
 from troth.client.names import Ref, resolve
 from troth.client.protocols import ProtocolCalls, bind_labels, labels_by_id
@@ -172,7 +172,7 @@ class EventDataCalls:
         >>> client.export_past_events("shop", "test", "events.parquet")
         """
         path = Path(path)
-        form = "parquet" if path.suffix.lower() in (".parquet", ".pq") else "csv"
+        form = format_of(path)
         route = f"/v1/datasets/{(yield from resolve('datasets', dataset))}/events"
         query = {"split": split, "format": form, "max_events": max_events}
         yield Request("GET", route, query, save_to=path)

@@ -25,7 +25,7 @@ router = api_router("datasets")
 add_list(router, NAME, DATASETS)
 add_cancel(router, NAME, BUILD_JOBS, "dataset_id")
 
-_MEDIA_TYPES = {"parquet": PARQUET, "csv": "text/csv; charset=utf-8"}
+MEDIA_TYPES = {"parquet": PARQUET, "csv": "text/csv; charset=utf-8"}
 
 
 @router.get("/{dataset_id}")
@@ -64,7 +64,7 @@ async def export_rows(
     """Train and validation rows come with their outcomes, and test rows without, unless
     `outcomes` says otherwise. Exporting test outcomes spends the holdout."""
     content = await exports.rows(context, caller, dataset_id, split, outcomes, format)
-    return Response(content, media_type=_MEDIA_TYPES[format])
+    return Response(content, media_type=MEDIA_TYPES[format])
 
 
 @router.get("/{dataset_id}/events", response_class=Response)
@@ -78,7 +78,7 @@ async def export_past_events(
 ) -> Response:
     """For a dataset that was built from events: each target's own events up to its anchor."""
     content = await exports.past_events(context, caller, dataset_id, split, max_events, format)
-    return Response(content, media_type=_MEDIA_TYPES[format])
+    return Response(content, media_type=MEDIA_TYPES[format])
 
 
 @router.get("/{dataset_id}/table", response_class=Response)
