@@ -46,6 +46,7 @@ class JudgedSuite:
             name=f"{self.name} cases",
             entity="case",
             labels={label: None},
+            holdout_id=label,
         )
         self.model = client.add_model(f"{self.name} new", self.dataset)
 
