@@ -61,6 +61,21 @@ _TERMS_OF_VERSION_1 = {
     *("seed", "temporal_plan", "detection_quality", "definition", "entities_may_span"),
 }
 """A reader of version 1 would ignore any other term, and so judge by the wrong rules."""
+_METRICS_OF_VERSION_1 = frozenset(
+    {"auc", "average_precision", "log_loss", "brier", "accuracy", "precision", "recall", "f1"}
+    | {"missed", "macro_f1", "macro_auc", "r2", "mae", "rmse", "mean"}
+    | {"precision@list", "recall@list", "alert_precision@budget"}
+    | {f"{name}@{percent}pct" for name in ("lift", "capture") for percent in (1, 5, 10)}
+)
+
+
+def _has_later_metrics(terms: ProtocolTerms) -> bool:
+    named = {*terms.metrics, *(terms.method.guard or ())}
+    if isinstance(terms.definition, dict) and isinstance(
+        diagnostic := terms.definition.get("diagnostic_metrics"), list
+    ):
+        named.update(map(str, diagnostic))
+    return bool(named - _METRICS_OF_VERSION_1)
 
 
 class ProtocolDeclared(_Protocol, Event):
@@ -70,6 +85,8 @@ class ProtocolDeclared(_Protocol, Event):
     upcasters: ClassVar = {1: dict}
 
     def earliest_version(self) -> int:
+        if _has_later_metrics(self.terms):
+            return 2
         plan = self.terms.temporal_plan
         if "silence" in self.terms.arms or (plan and not plan.of_three_instants):
             return 2

@@ -8,7 +8,7 @@ from pydantic import Field, StringConstraints, model_validator
 from troth_contracts.base import Contract, Fingerprint, Name, Seed, Text
 from troth_contracts.labels import ClassName, Label
 from troth_contracts.metrics import MetricName
-from troth_contracts.protocol import MAX_RESAMPLES, BandingPolicy, Unordered
+from troth_contracts.protocol import MAX_RESAMPLES, BandingPolicy, Payoffs, Unordered
 from troth_contracts.quality import QualityPolicy, QualityRule
 from troth_metrics.catalog import METRICS, Objective
 from troth_metrics.scored import Task, Ties
@@ -112,6 +112,10 @@ class ProtocolDefinition(Contract):
     primary_metric: MetricName
     diagnostic_metrics: Unordered[MetricName] = ()
     threshold: float = 0.5
+    thresholds: dict[Literal["model", "reference"], float] | None = Field(
+        default=None, min_length=1, description="`reference` stands for every comparator."
+    )
+    payoffs: Payoffs | None = None
     ties: Ties = "shared"
     banding_policy: BandingPolicy | None = None
     method: DefinedMethod = Field(default_factory=DefinedMethod)
@@ -143,6 +147,10 @@ class ProtocolDefinition(Contract):
                     f"a quality rule bounds {rule.metric}, but only the primary metric "
                     f"({self.primary_metric}) decides"
                 )
+            if METRICS[self.primary_metric].is_signed:
+                raise ValueError(
+                    f"a quality rule needs a better direction, and {self.primary_metric} has none"
+                )
             if rule.slice not in (None, *self.slices.names):
                 raise ValueError(f"a quality rule names the undeclared slice {rule.slice!r}")
 
@@ -165,6 +173,8 @@ class ProtocolDefinition(Contract):
                 raise ValueError(f"{name} is not a metric of the {self.task} task")
             if not METRICS[name].suits(self.method.kind):
                 raise ValueError(f"the {self.method.kind} method cannot judge {name}")
+            if METRICS[name].needs_payoffs and self.payoffs is None:
+                raise ValueError(f"{name} needs `payoffs`")
             size = METRICS[name].top_size
             if size and not getattr(self.banding_policy, size, None):
                 raise ValueError(f"{name} needs `banding_policy.{size}`")

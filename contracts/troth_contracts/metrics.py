@@ -9,7 +9,7 @@ from troth_metrics.catalog import METRICS
 
 def _in_catalog(name: str) -> str:
     if name not in METRICS:
-        raise ValueError(f"there is no metric {name!r}: choose from {', '.join(METRICS)}")
+        raise ValueError("t" + METRICS.why_unknown(name)[1:].removesuffix("."))
     return name
 
 

@@ -67,6 +67,18 @@ Thresholds = Annotated[
 ]
 
 
+Payoff = Annotated[float, Field(ge=-1e15, le=1e15)]
+
+
+class Payoffs(Contract):
+    """What one target earns, by its outcome and the scorer's answer. A cost is negative."""
+
+    tp: Payoff = Field(default=0, description="A positive that is flagged.")
+    fp: Payoff = Field(default=0, description="A negative that is flagged.")
+    fn: Payoff = Field(default=0, description="A positive that is not flagged.")
+    tn: Payoff = Field(default=0, description="A negative that is not flagged.")
+
+
 class BandingPolicy(Contract):
     """How scores become actions: named bands, and the sizes of the lists that people work."""
 
@@ -185,6 +197,10 @@ class ProtocolTerms(Contract):
 
     alpha: float = Field(default=0.05, ge=1e-4, le=0.5)
     threshold: float = 0.5
+    thresholds: Thresholds | None = Field(
+        default=None, description='In place of `threshold`: by "model", a comparator or an arm.'
+    )
+    payoffs: Payoffs | None = None
     ties: Ties = "shared"
     min_units: int = Field(default=20, ge=2, le=10**9)
     min_class_units: Count = 10
@@ -239,6 +255,9 @@ class ProtocolTerms(Contract):
         """Done once, when terms are declared, and never when they are read: 1.0 is stored as 1,
         which can sort elsewhere, and the terms would then lose their fingerprint."""
         return self.model_copy(update={"candidates": _in_order(self.candidates or ()) or None})
+
+    def threshold_of(self, scorer: str) -> float:
+        return (self.thresholds or {}).get(scorer, self.threshold)
 
     @property
     def references(self) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from troth_metrics.scored import MetricSettings
 from troth_stats.analysis import analyse
 from troth_stats.terms import IntervalMethod, Sample
 
-PARAMETERS = MetricSettings(list_size=500, alert_budget=50)
+PARAMETERS = MetricSettings(list_size=500, alert_budget=50, payoffs=(0, -10, 0, 90))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import get_args
 
 from troth_contracts.definitions import DefinitionIdentity, ProtocolDefinition
@@ -26,6 +25,7 @@ from troth_domain.definitions.catalog import identity
 from troth_domain.definitions.conformance import conform, definition_notices
 from troth_domain.human_check_terms import check_human_check
 from troth_domain.methods import METHOD_VERSION, require_known_version, with_method_version
+from troth_domain.metric_settings import check_metric_settings
 from troth_domain.sequential import check_sequential
 from troth_metrics.catalog import METRICS, PRIMARY_METRIC
 
@@ -89,6 +89,7 @@ def _check(terms: ProtocolTerms, labels: Labels, references_required: bool) -> R
     _check_size(terms, labels)
     _check_margins(terms, labels)
     _check_lists(terms, labels)
+    check_metric_settings(terms, labels)
     _check_diagnostics(terms)
     _check_order(terms)
     check_sequential(terms)
@@ -139,11 +140,7 @@ def _check_metrics(terms: ProtocolTerms, labels: Labels) -> None:
     declared = [labels[label] for label in terms.labels]
     for metric in (*terms.metrics, *(terms.method.guard or ())):
         if metric not in METRICS:
-            close = get_close_matches(metric.lower(), METRICS, cutoff=0.5)
-            raise InvalidArgument(
-                "unknown_metric",
-                f"There is no metric {metric!r}. Choose from {', '.join(close or METRICS)}.",
-            )
+            raise InvalidArgument("unknown_metric", METRICS.why_unknown(metric))
         if not any(fits(metric, label) for label in declared):
             raise InvalidArgument(
                 "metric_fits_no_label",

@@ -108,16 +108,16 @@ def _hopeless_scores(
     ours, theirs = sample.beside(MODEL, key.arm), sample.alone(key.arm)
     if metric.at_threshold and label.task == "binary":
         ours, theirs = (
-            runs if isinstance(runs, str) else [run >= terms.threshold for run in runs]
-            for runs in (ours, theirs)
+            runs if isinstance(runs, str) else [run >= terms.threshold_of(it) for run in runs]
+            for it, runs in ((MODEL, ours), (key.arm, theirs))
         )
     # The rule over runs passes over a reference's undefined runs, unless it needs an interval.
     of_theirs = any if needs_interval(terms, key) else all
-    for scorer, runs, enough in ((MODEL, ours, any), (arm, theirs, of_theirs)):
+    for it, scorer, runs, enough in ((MODEL, MODEL, ours, any), (key.arm, arm, theirs, of_theirs)):
         if metric.needs_flags and isinstance(runs, list) and enough(not r.any() for r in runs):
             yield (
                 f"No score of {scorer} for {label.name!r} in {place} reaches the threshold of "
-                f"{terms.threshold:g}, so its {key.metric} is undefined."
+                f"{terms.threshold_of(it):g}, so its {key.metric} is undefined."
             )
     if isinstance(ours, list) and isinstance(theirs, list) and _same(ours, theirs):
         holds = terms.method.kind == "runs" and rule_of(terms, key) == "hold"

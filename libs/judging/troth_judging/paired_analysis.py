@@ -18,9 +18,12 @@ from troth_stats.terms import IntervalMethod, Runs
 def settings_of(sample: LabelSample) -> MetricSettings:
     terms, policy = sample.terms, sample.terms.banding_policy
     return MetricSettings(
-        threshold=terms.threshold,
+        # The model's own, since its answers with their gaps filled go by another name.
+        threshold=terms.threshold_of(MODEL),
         list_size=policy.list_size if policy else None,
         alert_budget=policy.alert_budget if policy else None,
+        thresholds={scorer: terms.threshold_of(scorer) for scorer in terms.references},
+        payoffs=(paid.tn, paid.fp, paid.fn, paid.tp) if (paid := terms.payoffs) else None,
         ties=terms.ties,
         clip=sample.label.clip,
     )

@@ -1,5 +1,6 @@
 """Each pinned run's value of a metric, as an exact fraction."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -21,7 +22,10 @@ def run_values(analysis: PairedAnalysis, key: ComparisonKey) -> RunValues:
     sample, terms = analysis.sample, analysis.sample.terms
     if isinstance(sides := analysis.sides(key), str):
         return RunValues(reason=sides, pooled=analysis.empty_row(key, sides))
-    ours, theirs = (tuple(_exact(sample, run, key.metric) for run in side) for side in sides)
+    ours, theirs = (
+        tuple(_exact(sample, run, key.metric, scorer) for run in side)
+        for scorer, side in zip((key.candidate, key.arm), sides, strict=True)
+    )
     if terms.method.interval is False:
         pooled = analysis.empty_row(key)
     else:
@@ -51,13 +55,14 @@ def _lacks_support(
     )
 
 
-def _exact(sample: LabelSample, values: Array, metric: str) -> str | None:
+def _exact(sample: LabelSample, values: Array, metric: str, scorer: str) -> str | None:
     if metric == "mean":
         clip = sample.label.clip or np.inf
         distinct, counts = np.unique(np.clip(values, -clip, clip), return_counts=True)
         terms = zip(distinct.tolist(), counts.tolist(), strict=True)
         return str(sum(as_written(value) * count for value, count in terms) / Fraction(len(values)))
-    value = point(sample.outcomes, values, metric, settings_of(sample), sample.method_version)
+    settings = replace(settings_of(sample).of(scorer), thresholds=None)
+    value = point(sample.outcomes, values, metric, settings, sample.method_version)
     if value is None:
         return None
     # A ratio of counts is one correctly rounded division, which can be undone.

@@ -85,7 +85,7 @@ def check_scores(
     aligned, name = Aligned(rows_of(targets, split), {}), called(scorer, names)
     answers = align(aligned.rows, frame)
     check_answers(terms, labels, aligned, scorer, answers, name)
-    check_threshold(terms, labels, name, answers)
+    check_threshold(terms, labels, scorer, answers, name)
     for label_id in terms.labels if scorer in terms.comparator_ids else ():
         _refuse_constant(LabelSample.of(terms, label_id, labels[label_id], aligned), name, answers)
 

@@ -36,10 +36,13 @@ def check_threshold(
     labels: Labels,
     scorer: str,
     frame: pl.DataFrame,
+    name: str | None = None,
     *,
     is_chosen: bool = False,
 ) -> None:
     """Refuse scores that a metric at the threshold would take for all yes or all no."""
+    threshold = terms.threshold_of(scorer)
+    is_chosen = is_chosen or scorer in (terms.thresholds or {})
     for label_id in terms.labels:
         label = labels[label_id]
         cut = [
@@ -49,13 +52,13 @@ def check_threshold(
             continue
         answers = predictions_in(frame, label_id, label)
         scores = answers.values if answers.missing is None else answers.values[~answers.missing]
-        if not threshold_fits(terms.threshold, scores, is_chosen=is_chosen):
+        if not threshold_fits(threshold, scores, is_chosen=is_chosen):
             raise InvalidArgument(
                 "threshold_does_not_fit",
-                f"{cut[0]} takes a score of {terms.threshold:g} or more as a yes, and the scores "
-                f"of {scorer} for {label.name!r} {_described(scores)}. Put every scorer on one "
-                "scale, and give the `threshold` on it: a protocol's 0.5 is only for scores from 0 "
-                "to 1, so clip others to that range to cut them there. For sealed scores, a "
+                f"{cut[0]} takes a score of {threshold:g} or more as a yes, and the scores "
+                f"of {name or scorer} for {label.name!r} {_described(scores)}. Give the "
+                "`threshold` on their scale, or each scorer its own in `thresholds`: the default "
+                "of 0.5 is only for scores from 0 to 1. For sealed scores, a "
                 "`before_answers` protocol can give another threshold. Predicted classes "
                 "count as 0 and 1, and any other answer must be empty.",
             )

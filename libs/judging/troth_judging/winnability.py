@@ -80,8 +80,9 @@ def _perfect(
     if label.task == "regression":
         return [truth.alias(name)]
     if label.task == "binary":
-        low = 0.0 if terms.threshold > 0 else 2 * terms.threshold - 1
-        return [pl.Series(name, np.where(truth.to_numpy() == 1, max(1.0, terms.threshold), low))]
+        threshold = terms.threshold_of(MODEL)
+        low = 0.0 if threshold > 0 else 2 * threshold - 1
+        return [pl.Series(name, np.where(truth.to_numpy() == 1, max(1.0, threshold), low))]
     return [
         (truth == index).cast(pl.Float64).alias(probability_column(label_id, index))
         for index in range(len(label.classes or ()))

@@ -4,6 +4,8 @@ import pkgutil
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from difflib import get_close_matches
 from functools import cached_property
 from importlib import import_module
 from itertools import product
@@ -24,6 +26,7 @@ PRIMARY_METRIC: dict[Task, str] = {
     "regression": "r2",
     "measure": "mean",
 }
+_CALIBRATION_ERROR = re.compile(r"(?i)([em]ce|(\w+[ _])?calibration([ _]error)?)(@.*)?")
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Metric:
     """It looks only at the order of the scores, so a constant scorer is no more than chance."""
     needs_flags: bool = False
     """It is undefined for a scorer with no score at the threshold."""
+    needs_payoffs: bool = False
     needs_probabilities: bool = False
     """On a label that has classes."""
     undefined: tuple[str, str] | None = None
@@ -97,9 +101,11 @@ class Parameter:
     """The values that messages suggest, and that the tests and benchmarks run."""
     allows: Callable[[Any], bool] | None = None
     """Which other values it may take. With None, it takes only those listed."""
+    rule: str = "a number"
+    """What `allows` asks, in words."""
 
     def spell(self, value: float) -> str:
-        return repr(self.kind(value)).removesuffix(".0")
+        return format(Decimal(repr(self.kind(value))), "f").removesuffix(".0")
 
     def parse(self, text: str) -> float | None:
         try:
@@ -108,6 +114,10 @@ class Parameter:
             return None
         allowed = value in self.listed or (self.allows is not None and self.allows(value))
         return value if allowed and self.spell(value) == text else None
+
+
+def between_0_and_1(listed: float) -> Parameter:
+    return Parameter(float, (listed,), lambda value: 0 < value < 1, "a number between 0 and 1")
 
 
 @dataclass(frozen=True)
@@ -121,7 +131,7 @@ class _Family:
     @cached_property
     def pattern(self) -> re.Pattern[str]:
         parts = Formatter().parse(self.template)
-        number = "(?P<{}>[0-9][0-9.e-]*)"
+        number = "(?P<{}>[0-9][0-9.]*)"
         return re.compile(
             "".join(re.escape(text) + (number.format(k) if k else "") for text, k, _, _ in parts)
         )
@@ -176,6 +186,26 @@ class Catalog(Mapping[str, Metric]):
 
     def __len__(self) -> int:
         return len(self._listed)
+
+    def why_unknown(self, name: str) -> str:
+        """What to tell someone who asked for a name that is no metric's."""
+        if _CALIBRATION_ERROR.fullmatch(name):
+            return (
+                f"There is no metric {name!r}, because calibration error has no valid interval: "
+                "its estimate is too high by an amount that depends on the bins and the sample's "
+                "size. It is readiness check G4, which decides nothing. Judge bias or brier."
+            )
+        stem = re.match("[^0-9]*", name.lower())
+        for each in self._families:
+            start = each.template.partition("{")[0]
+            if each.parameters and stem and stem[0].rstrip("-.kn") in (start, start[:-1]):
+                rules = " and ".join(parameter.rule for parameter in each.parameters.values())
+                return (
+                    f"There is no metric {name!r}. Write it as {next(each.listed()).name}, with "
+                    f"{rules} and no needless zeros."
+                )
+        close = get_close_matches(name.lower(), self, cutoff=0.5)
+        return f"There is no metric {name!r}. Choose from {', '.join(close or self)}."
 
     def patterns(self) -> list[str]:
         """A regular expression for each family that has more members than it lists."""

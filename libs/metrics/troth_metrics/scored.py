@@ -7,8 +7,8 @@ is the sample itself.
 Every total, count and size is weighted where the rows have weights, so a count may be a fraction.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
 from troth_metrics.replicates import Array, Replicates, SampleSize
@@ -30,6 +30,14 @@ class MetricSettings:
     ties: Ties = "shared"
     clip: float | None = None
     """Caps a row's absolute error, its log loss, or the size of its measured value."""
+    payoffs: tuple[float, float, float, float] | None = None
+    """What a row earns in each cell of a `Confusion`."""
+    thresholds: Mapping[str, float] | None = None
+    """By scorer, in place of `threshold`."""
+
+    def of(self, scorer: str) -> "MetricSettings":
+        own = (self.thresholds or {}).get(scorer)
+        return self if own is None else replace(self, threshold=own)
 
     def clipped(self, values: Array) -> Array:
         return values if self.clip is None else values.clip(-self.clip, self.clip)

@@ -182,7 +182,9 @@ def analyse(
     contributions: dict[_Key, Array] = {}
     for name, given in scorers.items() if units.rows and entries else ():
         arrays = given.values if isinstance(given, Runs) else (given,)
-        runs = [ScoredRun(outcomes, checked_values(sample, name, values)) for values in arrays]
+        runs = [
+            ScoredRun(outcomes, checked_values(sample, name, values), name) for values in arrays
+        ]
         for entry in (entry for entry in entries if all(_allows(run, entry) for run in runs)):
             key = entry.name, name
             pending[key] = [entry.compute(run) for run in runs]
@@ -246,6 +248,8 @@ def _check_terms(
         name, size = metric.name, metric.top_size
         if size and (getattr(settings, size) or 0) < 1:
             raise InvalidArgument("list_size_missing", f"{name} needs a {size} of 1 or more.")
+        if metric.needs_payoffs and settings.payoffs is None:
+            raise InvalidArgument("payoffs_required", f"{name} needs payoffs.")
         if not metric.suits(method.kind):
             raise InvalidArgument(
                 "method_does_not_fit_metric",

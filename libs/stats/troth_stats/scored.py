@@ -62,9 +62,9 @@ class Outcomes:
 class ScoredRun:
     """One run of one scorer, as `troth_metrics.scored.Scored` describes it."""
 
-    def __init__(self, outcomes: Outcomes, values: Array) -> None:
+    def __init__(self, outcomes: Outcomes, values: Array, scorer: str = "") -> None:
         self.values, self.truth, self.task = values, outcomes.truth, outcomes.task
-        self.settings, self.method_version = outcomes.settings, outcomes.method_version
+        self.settings, self.method_version = outcomes.settings.of(scorer), outcomes.method_version
         self._outcomes, self._resampling = outcomes, outcomes.resampling
         self._units = outcomes.resampling.units
         self.weights = self._units.weights

@@ -14,7 +14,7 @@ from troth_stats.kernel.compiling import LANES
 from troth_stats.resampling import Resampling
 from troth_stats.terms import Sample
 
-SETTINGS = MetricSettings(threshold=0.4, list_size=25, alert_budget=7)
+SETTINGS = MetricSettings(threshold=0.4, list_size=25, alert_budget=7, payoffs=(1, -10, -25, 90))
 TASKS = ("binary", "multiclass", "regression", "measure")
 
 
@@ -121,6 +121,10 @@ TWINS = {
     "balanced_accuracy": lambda r: sk.balanced_accuracy_score(r.truth, r.predictions, **r.weighted),
     "mcc": lambda r: sk.matthews_corrcoef(r.truth, r.predictions, **r.weighted),
     "bias": lambda r: r.mean(r.values) - r.mean(r.truth),
+    "profit": lambda r: (
+        sk.confusion_matrix(r.truth, r.predictions, normalize="all", **r.weighted).ravel()
+        @ r.settings.payoffs
+    ),
     "missed": lambda r: r.mean((r.truth == 1) & ~r.predictions) * len(r.truth),
     "lift@{percent}pct": lambda r, percent: (
         r.precision_of(r.top_percent(percent)) / r.precision_of(np.ones(len(r.truth), int))

@@ -30,7 +30,13 @@ Metrics = Annotated[
 Task = Annotated[str | None, option("binary, multiclass, regression or measure.")]
 Objective = Annotated[str | None, option("With no --truth: maximize or minimize.")]
 Method = Annotated[str, typer.Option(help="bootstrap, delong, mcnemar or paired_t.")]
-Threshold = Annotated[float | None, option("A score at or above it is a yes. Default: 0.5.")]
+Threshold = Annotated[
+    list[str] | None,
+    option("A score at or above it is a yes. Default: 0.5. Repeat for each scorer.", "[COL=]X"),
+]
+Payoffs = Annotated[
+    list[str] | None, option("For profit, what a target earns: tp=90,fp=-10,fn=0,tn=0.", "CELL=X")
+]
 ListSize = Annotated[int | None, option("k for precision@list and recall@list.")]
 AlertBudget = Annotated[int | None, option("k for alert_precision@budget.")]
 Decimal = Annotated[str | None, option("The file's decimal mark, if it is unclear.")]
@@ -69,6 +75,18 @@ def long_layout(options: dict[str, Any]) -> dict[str, Any]:
     return {name: it for name, it in given.items() if it}
 
 
+def _cuts_and_payoffs(options: dict[str, Any]) -> dict[str, Any]:
+    """`--threshold` and `--payoffs`, as the settings of a comparison."""
+    given = options.get("threshold") or ()
+    for_all = [at for at in given if "=" not in at]
+    cells = [cell.strip() for some in options.get("payoffs") or () for cell in some.split(",")]
+    return {
+        "threshold": for_all[-1] if for_all else None,
+        "thresholds": pairs([at for at in given if "=" in at], "--threshold") or None,
+        "payoffs": pairs(cells, "--payoffs") or None,
+    }
+
+
 def compare_file(file: Path | list[Path], options: dict[str, Any]) -> "Report":
     """`options` are a command's own, by name. Those not about a comparison are ignored."""
     with progress("Comparing"):
@@ -81,6 +99,7 @@ def compare_file(file: Path | list[Path], options: dict[str, Any]) -> "Report":
         def among(fields: Any) -> dict[str, Any]:
             return {name: options[name] for name in fields if options.get(name) not in (None, ())}
 
+        options = options | _cuts_and_payoffs(options)
         metrics = [name.strip() for given in options["metric"] or () for name in given.split(",")]
         settings = as_model(
             among(CompareSettings.model_fields) | {"metrics": metrics or None}, CompareSettings

@@ -48,6 +48,8 @@ class Declaration(ProtocolTerms):
         body["comparator_ids"] = [known("comparators", one) for one in self.all_comparators]
         for pair in body.get("diagnostics", ()):
             pair.update({side: known("comparators", scorer) for side, scorer in pair.items()})
+        if self.thresholds:
+            body["thresholds"] = {known("comparators", k): at for k, at in self.thresholds.items()}
         for bar in body.get("detection_quality", ()):
             bar["label"] = known("labels", bar["label"])
         if self.dataset:

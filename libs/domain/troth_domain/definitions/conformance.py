@@ -6,7 +6,7 @@ from typing import Any
 from troth_contracts.definitions import ProtocolDefinition, TableSchema
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.labels import Label
-from troth_contracts.protocol import ProtocolTerms
+from troth_contracts.protocol import MODEL, ProtocolTerms
 
 _OF_METHOD = {"kind", "interval", "resamples", "stratify", "normal_differences_assumed"}
 
@@ -19,7 +19,7 @@ def _defined_terms(definition: ProtocolDefinition, slices: Iterable[str]) -> dic
         "margins": {definition.primary_metric: definition.comparison.margin},
         "method": method.model_dump(include=_OF_METHOD),
         **method.model_dump(exclude=_OF_METHOD),
-        **definition.model_dump(mode="json", include={"threshold", "ties"}),
+        **definition.model_dump(mode="json", include={"threshold", "ties", "payoffs"}),
         "banding_policy": definition.banding_policy and definition.banding_policy.document(),
         "max_unlabelled_share": definition.table.max_unlabelled_share,
         "slices": [
@@ -27,6 +27,13 @@ def _defined_terms(definition: ProtocolDefinition, slices: Iterable[str]) -> dic
         ],
         **({"dependence": "independent"} if method.kind == "paired_t" else {}),
     }
+
+
+def _thresholds(definition: ProtocolDefinition, terms: ProtocolTerms) -> dict[str, float] | None:
+    defined = definition.thresholds or {}
+    each = [(MODEL, defined.get("model"))]
+    each += [(comparator, defined.get("reference")) for comparator in terms.comparator_ids]
+    return {scorer: at for scorer, at in each if at is not None} or None
 
 
 def conform(
@@ -37,6 +44,7 @@ def conform(
     slices = [entry.column for entry in terms.slices] or definition.slices.required
     check_slices(definition, slices)
     fixed = _defined_terms(definition, slices)
+    fixed["thresholds"] = _thresholds(definition, terms)
     for entry in given.pop("slices", ()):
         refuse_contradictions(definition, entry, {"min_units": definition.slices.min_units})
     # These would change what the definition's interval means.

@@ -1,11 +1,11 @@
 """Metrics of forecasts: `pinball`."""
 
-from troth_metrics.catalog import Metric, Parameter, family
+from troth_metrics.catalog import Metric, between_0_and_1, family
 from troth_metrics.replicates import Replicates
 from troth_metrics.scored import Later, Scored
 
 
-@family("pinball@{level}", level=Parameter(float, (0.9,), allows=lambda level: 0 < level < 1))
+@family("pinball@{level}", level=between_0_and_1(0.9))
 def pinball(level: float) -> Metric:
     def compute(scored: Scored) -> Later[Replicates]:
         import numpy as np

@@ -9,6 +9,7 @@ from troth_contracts.report import Criterion, EarlierLook, FamilyMember, Report,
 from troth_domain.attempts import divisor
 from troth_metrics.catalog import METRICS
 from troth_reports.formatting import interval, level, number, timestamp
+from troth_reports.verdict.metric_notes import metric_notes
 
 _NOT_CONFIRMATORY = {
     "reused_holdout": "The outcomes of these test targets were looked at before, so the model may "
@@ -199,6 +200,7 @@ def caveats(report: Report) -> list[str]:
                 f"have no known outcome and {support.censored:,} end after the data does; "
                 f"{support.targets:,} are labelled."
             )
+    said += metric_notes(report, name_of)
     if left_out := report.evidence.left_out:
         kinds = (f"{rows:,} {_LEFT_OUT.get(why, f'as {why}')}" for why, rows in left_out.items())
         said.append(f"Rows that the temporal plan left out of every split: {'; '.join(kinds)}.")

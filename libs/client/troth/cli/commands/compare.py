@@ -49,6 +49,7 @@ def compare(
         typer.Option("--slice", help="Also report on each value of this column.", metavar="COL"),
     ] = None,
     threshold: shared.Threshold = None,
+    payoffs: shared.Payoffs = None,
     list_size: shared.ListSize = None,
     alert_budget: shared.AlertBudget = None,
     ties: Annotated[

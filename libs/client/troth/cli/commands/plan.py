@@ -52,6 +52,7 @@ def plan(
     objective: shared.Objective = None,
     method: shared.Method = "bootstrap",
     threshold: shared.Threshold = None,
+    payoffs: shared.Payoffs = None,
     list_size: shared.ListSize = None,
     alert_budget: shared.AlertBudget = None,
     decimal: shared.Decimal = None,

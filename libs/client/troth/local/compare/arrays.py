@@ -86,7 +86,8 @@ def compare(
     `entities`, `times`, `slices` and `outcomes` (the truth) name its columns.
 
     `settings` are the options of `troth compare`, such as `positive`, `margins`,
-    `method`, `alpha`, `threshold` and `list_size`.
+    `method`, `alpha`, `payoffs` and `list_size`. `threshold` is one number, or a mapping from
+    "model" and each reference's name.
 
     >>> troth.compare(churned, new_scores, {"current": old_scores}, "auc").report.verdict.overall
     """

@@ -21,7 +21,7 @@ from troth_contracts.columns import ColumnsHold
 from troth_contracts.config_files import as_model
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.labels import ClassName, Label
-from troth_contracts.protocol import MODEL, ProtocolTerms
+from troth_contracts.protocol import MODEL, Payoffs, ProtocolTerms
 from troth_contracts.report import Basis, Report, Standing
 from troth_domain.terms import resolve_terms
 from troth_judging.inputs import ONLY_RUN, Aligned
@@ -88,7 +88,11 @@ class CompareSettings(Contract):
     block_length: int | None = None
     unanswered: float | None = None
     alpha: float | None = None
-    threshold: float | None = None
+    threshold: float | dict[str, float] | None = None
+    """A mapping is the same as `thresholds`."""
+    thresholds: dict[str, float] | None = None
+    """By "model" or a reference's name."""
+    payoffs: Payoffs | None = None
     ties: Literal["shared", "entity_key"] | None = None
     list_size: int | None = None
     alert_budget: int | None = None
@@ -111,8 +115,8 @@ def compare_table(
         refuse_unclear_entity(table, columns.entity, columns.names(table), columns.slices.values())
     for scorer, runs in aligned.answers.items():
         check_answers(terms, labels, aligned, scorer, runs[ONLY_RUN])
-        is_chosen = settings.threshold is not None
-        check_threshold(terms, labels, names[scorer], runs[ONLY_RUN], is_chosen=is_chosen)
+        is_chosen = isinstance(settings.threshold, float)
+        check_threshold(terms, labels, scorer, runs[ONLY_RUN], names[scorer], is_chosen=is_chosen)
     basis = Basis(
         protocol_fingerprint=fingerprint(terms.document()),
         dataset_fingerprint=content,
@@ -206,6 +210,11 @@ def _terms(columns: Columns, settings: CompareSettings, label: Label) -> Protoco
             "alpha", "threshold", "ties", "min_units", "min_class_units", "max_unlabelled_share"
         ),
     }
+    each = terms.pop("threshold") if isinstance(settings.threshold, dict) else {}
+    terms |= {"payoffs": settings.payoffs}
+    if each := {**each, **(settings.thresholds or {})}:
+        scorers = {columns.model: MODEL} | {name: _arm(name) for name in columns.references}
+        terms |= {"thresholds": {scorers.get(name, name): at for name, at in each.items()}}
     if settings.method == "paired_t":
         terms |= {"dependence": "independent", "normal_differences_assumed": True}
     if settings.block_length is not None:

@@ -92,8 +92,11 @@ def _without_uncut_diagnostics(setup: RunSetup, rows: Rows) -> RunSetup:
     """Logits or points have a ranking, but no accuracy at a threshold that is on another scale."""
     if setup.label.task != "binary":
         return setup
-    columns = (scores.to_series().drop_nulls().to_numpy() for scores in rows.scores.values())
-    if all(threshold_fits(setup.terms.threshold, values) for values in columns):
+    if all(
+        scorer in (setup.terms.thresholds or {})
+        or threshold_fits(setup.terms.threshold, scores.to_series().drop_nulls().to_numpy())
+        for scorer, scores in rows.scores.items()
+    ):
         return setup
     primary = setup.definition.primary_metric
     kept = tuple(it for it in setup.terms.metrics if it == primary or not METRICS[it].at_threshold)

@@ -1,0 +1,26 @@
+"""What a reader must know to read some metrics' figures rightly."""
+
+from collections.abc import Callable, Iterator
+
+from troth_contracts.protocol import MODEL
+from troth_contracts.report import Report
+from troth_metrics.catalog import METRICS
+
+
+def metric_notes(report: Report, name_of: Callable[[Report, str], str]) -> Iterator[str]:
+    terms = report.terms
+    if terms.thresholds:
+        scorers = (MODEL, *terms.references)
+        each = (f"{name_of(report, it)} from {terms.threshold_of(it):g}" for it in scorers)
+        yield f"Each scorer flags from its own threshold: {', '.join(each)}."
+    if paid := terms.payoffs:
+        yield (
+            f"profit is the mean for one target. A true positive earns {paid.tp:g}, a false "
+            f"positive {paid.fp:g}, a false negative {paid.fn:g} and a true negative {paid.tn:g}."
+        )
+    for name in sorted({row.metric for row in report.evidence.comparisons}):
+        if METRICS[name].is_signed:
+            yield (
+                f"{name} is best at 0, so an improvement is how much nearer to 0 the model is. "
+                "Nearer is not near: to limit it, declare `at_least` and `at_most`."
+            )
