@@ -92,6 +92,8 @@ class _Verdict(Outcome):
     """Its report shows no figure, so the access does not count as a look."""
     entities_may_span: bool = False
     """The protocol declares it, so the verdict speaks only for entities that the model knows."""
+    undecided_rules: int | None = None
+    """How many quality rules of the protocol's definition did not decide. 0.1.0 did not say."""
 
 
 class VerdictIssued(_Verdict, Event):
@@ -164,12 +166,16 @@ class SmallestGain(Contract):
 
     label: str
     metric: str
-    arm: str
+    arm: str | None = None
     slice: str | None = None
     units: int
-    margin: float
+    margin: float | None = None
+    at_least: float | None = None
+    at_most: float | None = None
+    gap: str | None = None
     gain: float | None = None
-    """In the metric's unit, with the margin. Null if the units are likely to be too few."""
+    """In the metric's unit, with the margin. For a bar or a gap, how far inside it the value must
+    be. Null if the units are likely to be too few."""
     standard_deviations: float | None = None
     """In place of `gain`, for a measure of unknown spread: how far above the margin, at least."""
 

@@ -15,6 +15,7 @@ report keeps its fingerprint when it is read and written again."""
 
 NotEvaluated = Literal[
     "metric_not_applicable",
+    "slice_not_in_dataset",
     "reference_failed",
     "reference_skipped_label",
     "runs_not_as_pinned",
@@ -53,14 +54,32 @@ class Estimate(Contract):
     reason: NotEvaluated | None = None
 
 
+class Scope(Contract):
+    """Which of a protocol's `criteria` a row answers, and on which targets. It can be hashed."""
+
+    criterion: int
+    """Its place in `terms.criteria`, from 0."""
+    each: Omittable[str] = None
+    """The value of the `each` column. A blank cell is the empty string."""
+    pair: Omittable[tuple[str, str]] = None
+    """The two values of the `gap` column."""
+    or_blank: Omittable[Literal[True]] = None
+    """Targets with a blank in a `where` column are counted in, since they may belong."""
+
+
 class Comparison(Contract):
-    """A candidate against a reference on the same targets. `ci` is that of `improvement`."""
+    """A candidate against a reference on the same targets. `ci` is that of `improvement`.
+
+    With no `arm`, it is the model alone. For a bar, `ci` is that of `model`. For a gap, `model` and
+    `reference` are its values on two slices, and `ci` is that of their `difference`.
+    """
 
     label: str
     metric: str
-    arm: str
+    arm: str | None
     candidate: str = "model"
     slice: str | None = None
+    scope: Omittable[Scope] = None
     model: float | None = None
     reference: float | None = None
     difference: float | None = None
@@ -72,6 +91,25 @@ class Comparison(Contract):
     unanswered: int = 0
     reason: NotEvaluated | None = None
     detail: str | None = None
+    reference_ci: Omittable[Interval] = None
+    """Of the reference's own value, where the margin is a share of it."""
+
+    @property
+    def estimate(self) -> float | None:
+        """The figure that `ci` is an interval of."""
+        if self.arm is not None:
+            return self.improvement
+        return self.difference if self.scope and self.scope.pair else self.model
+
+
+class SliceValues(Contract):
+    """What the data holds for one of `terms.criteria`, which says how many rows it has."""
+
+    criterion: int
+    each: tuple[str, ...] = ()
+    gap: tuple[str, ...] = ()
+    blanks: bool = False
+    """Some targets are left out of `where` by nothing but a blank cell."""
 
 
 class SliceEvidence(Contract):
@@ -137,6 +175,7 @@ class Evidence(Contract):
     comparisons: tuple[Comparison, ...] = ()
     slices: tuple[SliceEvidence, ...] = ()
     runs: tuple[RunValues, ...] = ()
+    slice_values: Omittable[tuple[SliceValues, ...]] = None
     leakage: Omittable[Leakage] = None
     left_out: Omittable[dict[str, int]] = None
     """The dataset's rows that its temporal plan put in no split, by the reason."""

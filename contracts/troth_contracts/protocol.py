@@ -26,6 +26,7 @@ MAX_CRITERIA = 1_000
 MAX_RESAMPLES = 100_000
 MAX_RUNS = 100
 MAX_SLICES = 20
+_BAR = ("at_least", "at_most")
 
 Provenance = Literal["fixture", "design-partner", "production"]
 Arm = Literal["prevalence", "recency", "frequency", "silence", "linear", "gbdt"]
@@ -146,6 +147,53 @@ class Slice(Contract):
         return {"column": value} if isinstance(value, str) else value
 
 
+class DeclaredCriterion(Contract):
+    """Something that a model must show: a margin over each reference, a bar, or a small gap.
+
+    A bar is `at_least`, `at_most` or both, on the model's own value. With `gap`, `at_most` bounds
+    the difference between any two values of that slice column.
+    """
+
+    metric: Name
+    label: Name | None = Field(default=None, description="Default: each that the metric fits.")
+    margin: float | None = Field(default=None, description="Default: 0, if there is no bar.")
+    relative_margin: float | None = Field(
+        default=None, description="In place of `margin`: a share of the reference's own value."
+    )
+    at_least: float | None = None
+    at_most: float | None = None
+    where: dict[Name, Name] | None = Field(
+        default=None, min_length=1, max_length=MAX_SLICES, description="Slice columns and values."
+    )
+    each: Name | None = Field(default=None, description="A slice column, judged on every value.")
+    gap: Name | None = Field(default=None, description="A slice column, whose values are compared.")
+    min_units: int | None = Field(
+        default=None, ge=2, le=10**9, description="For each slice. Default: the protocol's."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_spelling(cls, value: object) -> object:
+        if not isinstance(value, dict):
+            return value
+        if all(value.get(name) is None for name in ("margin", "relative_margin", *_BAR, "gap")):
+            return {**value, "margin": 0}
+        return value
+
+    @property
+    def has_bar(self) -> bool:
+        return self.at_least is not None or self.at_most is not None
+
+    @property
+    def has_margin(self) -> bool:
+        return self.margin is not None or self.relative_margin is not None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The slice columns that it reads."""
+        return tuple(filter(None, (*(self.where or ()), self.each, self.gap)))
+
+
 class Diagnostic(Contract):
     """A further pair of the protocol's scorers. It joins the family, and never decides."""
 
@@ -187,8 +235,9 @@ class ProtocolTerms(Contract):
     provenance: Provenance
     labels: Unordered[Name] = Field(min_length=1)
     metrics: Unordered[Name] = Field(
-        default_factory=tuple, min_length=1, description="Required, unless there is a definition."
+        default=(), description="With `margins`, the short form of criteria on the whole set."
     )
+    criteria: Unordered[DeclaredCriterion] | None = None
     comparator_ids: Unordered[Name] = ()
     arms: Unordered[Arm] = ()
     margins: dict[Name, float] = Field(default={}, max_length=100)
@@ -247,9 +296,14 @@ class ProtocolTerms(Contract):
 
     @model_validator(mode="after")
     def _metrics_come_from_somewhere(self) -> Self:
-        if not self.metrics and self.definition is None:
-            raise ValueError("metrics is required, such as [auc], unless there is a definition")
+        if not self.metrics and not self.criteria and self.definition is None:
+            raise ValueError("metrics is required, such as [auc], or criteria or a definition")
         return self
+
+    @field_validator("criteria")
+    @classmethod
+    def _none_is_unset(cls, criteria: tuple[Any, ...] | None) -> tuple[Any, ...] | None:
+        return criteria or None
 
     def with_candidates_sorted(self) -> Self:
         """Done once, when terms are declared, and never when they are read: 1.0 is stored as 1,
@@ -263,6 +317,20 @@ class ProtocolTerms(Contract):
     def references(self) -> tuple[str, ...]:
         """Every comparator and arm, in the order of the criteria."""
         return tuple(sorted((*self.comparator_ids, *self.arms)))
+
+    @property
+    def all_metrics(self) -> tuple[str, ...]:
+        """Every metric that decides, however it is declared."""
+        written = (criterion.metric for criterion in self.criteria or ())
+        return tuple(sorted({*self.metrics, *(self.method.guard or ()), *written}))
+
+    @property
+    def slice_columns(self) -> tuple[str, ...]:
+        """Every slice column that is read, whether it decides or not."""
+        columns = {part.column for part in self.slices}
+        columns.update(column for part in self.method.slices or () for column in part.where)
+        columns.update(column for one in self.criteria or () for column in one.columns)
+        return tuple(sorted(columns))
 
     @property
     def alpha_per_look(self) -> float:

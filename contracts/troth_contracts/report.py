@@ -12,9 +12,11 @@ from troth_contracts.evidence import (
     Omittable,
     ReadinessCheck,
     SafeguardStatus,
+    Scope,
 )
 from troth_contracts.labels import Label
 from troth_contracts.protocol import ProtocolTerms, Provenance
+from troth_contracts.quality import QualityRule
 
 __all__ = [
     "Basis",
@@ -118,10 +120,16 @@ class Basis(Contract):
     """What people call "model" and each comparator id."""
 
 
+Shortfall = Literal["worse", "below_margin", "outside_bar", "too_little_data", "runs_rule"]
+
+
 class Criterion(Contract):
+    """One thing that had to hold. Its figures mean what those of a `Comparison` do."""
+
     label: str
     metric: str
-    arm: str
+    arm: str | None
+    """None for a bar or a gap, which need no reference."""
     result: Result
     reason: NotEvaluated | None = None
     detail: str | None = None
@@ -130,17 +138,34 @@ class Criterion(Contract):
     difference: float | None = None
     improvement: float | None = None
     ci: Interval | None = None
-    margin: float
+    margin: float | None
+    at_least: Omittable[float] = None
+    at_most: Omittable[float] = None
+    gap: Omittable[str] = None
+    """The slice column of a gap. `at_most` then bounds the difference in both directions."""
     p_value: float | None = None
     units: int
     unanswered: int = 0
-    shortfall: Literal["worse", "below_margin", "too_little_data", "runs_rule"] | None = None
+    shortfall: Shortfall | None = None
     units_needed: int | None = None
     slice: str | None = None
+    scope: Omittable[Scope] = None
     rule: Literal["beat", "hold"] | None = None
     p_adjusted: float | None = None
     simultaneous_ci: Interval | None = None
     conclusion: Conclusion | None = None
+
+    @property
+    def estimate(self) -> float | None:
+        """The figure that `ci` is an interval of."""
+        return self.improvement if self.arm else self.difference if self.gap else self.model
+
+    @property
+    def bounds(self) -> tuple[float | None, float | None]:
+        """What the interval must lie above, and below."""
+        if self.arm:
+            return self.margin, None
+        return -self.at_most if self.gap and self.at_most else self.at_least, self.at_most
 
 
 class FamilyMember(Contract):
@@ -179,6 +204,8 @@ class Verdict(Standing):
     protocol_fingerprint: Fingerprint
     provenance: Provenance
     recompute: Recompute
+    undecided_rules: Omittable[tuple[QualityRule, ...]] = None
+    """Its definition's quality rules, where a release that ignored them declared the protocol."""
     spent_no_look: Omittable[Literal[True]] = None
     """Nothing could be decided, so the report shows no figure, and the holdout is still unspent."""
 

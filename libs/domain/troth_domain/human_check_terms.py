@@ -29,7 +29,7 @@ def _misfits(terms: ProtocolTerms, labels: Labels) -> Iterator[str]:
         yield "there are several labels. Give each a protocol of its own"
     if label.task != "measure":
         yield f"{label.name!r} is a {label.task} label, which has true outcomes"
-    for metric in set(metrics_of(terms, label)) - {"mean"}:
+    for metric in set(metrics_of(terms, terms.labels[0], label)) - {"mean"}:
         yield f"cannot correct {metric}. Ask for mean"
     others = {
         f"the {method.kind} method": method.kind != "bootstrap",
@@ -37,6 +37,9 @@ def _misfits(terms: ProtocolTerms, labels: Labels) -> Iterator[str]:
         "blocks of time": method.block_length,
         "unanswered cases": method.unanswered,
         "arms": terms.arms,
+        "a criterion with a bar, a slice or a relative margin": any(
+            one.margin is None or one.has_bar or one.columns for one in terms.criteria or ()
+        ),
         "a study": terms.sequential or terms.order == "before_outcomes",
     }
     yield from (f"do not go with {name}. Remove one" for name, given in others.items() if given)

@@ -13,8 +13,12 @@ def check_metric_settings(terms: ProtocolTerms, labels: Labels) -> None:
 
     A definition's settings may be for its diagnostic metrics, which only local runs ask for.
     """
-    declared = [labels[label] for label in terms.labels]
-    metrics = [METRICS[it] for one in declared for it in metrics_of(terms, one) if fits(it, one)]
+    metrics = [
+        METRICS[metric]
+        for label in terms.labels
+        for metric in metrics_of(terms, label, labels[label])
+        if fits(metric, labels[label])
+    ]
     _check_payoffs(terms, metrics)
     _check_thresholds(terms, metrics)
     if terms.method.kind == "runs" and (signed := [it.name for it in metrics if it.is_signed]):

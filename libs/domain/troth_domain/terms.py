@@ -20,9 +20,11 @@ from troth_contracts.protocol import (
     Method,
     ProtocolTerms,
 )
-from troth_domain.criteria import Labels, fits, metrics_of
+from troth_domain.criteria import Labels, criteria, diagnostics, fits, metrics_of
+from troth_domain.criteria_checks import check_criteria, criteria_notices, margins_of
 from troth_domain.definitions.catalog import identity
 from troth_domain.definitions.conformance import conform, definition_notices
+from troth_domain.definitions.quality import with_quality_rules
 from troth_domain.human_check_terms import check_human_check
 from troth_domain.methods import METHOD_VERSION, require_known_version, with_method_version
 from troth_domain.metric_settings import check_metric_settings
@@ -56,21 +58,23 @@ def resolve_terms(
     definition: ProtocolDefinition | None = None,
     *,
     references_required: bool = True,
-    diagnostic_metrics: bool = False,
+    local_run: bool = False,
 ) -> ResolvedTerms:
     """Fill in what the terms leave to their definition, and refuse terms that make no sense.
 
     This is pure. `definition` is the one that the terms name, which `catalog.definition_of` finds
-    among those installed. With `diagnostic_metrics`, the terms ask for the definition's diagnostic
-    metrics too, as a local run does.
+    among those installed. Its quality rules become criteria, except in a `local_run`, which applies
+    them itself and asks for the definition's diagnostic metrics too.
     """
     if definition is None:
         if terms.definition is not None:
             raise TypeError("These terms name a definition. Pass definition_of(terms).")
         return _check(terms, labels, references_required)
     terms = conform(terms, labels.values(), definition)
-    if diagnostic_metrics:
+    if local_run:
         terms = terms.model_copy(update={"metrics": tuple(sorted(definition.metrics))})
+    else:
+        terms = with_quality_rules(terms, definition)
     checked = _check(terms, labels, references_required)
     notices = (*definition_notices(definition), *checked.notices)
     return ResolvedTerms(checked.terms, notices, identity(definition))
@@ -86,6 +90,7 @@ def _check(terms: ProtocolTerms, labels: Labels, references_required: bool) -> R
     _check_repeats(terms)
     _check_references(terms, references_required)
     _check_metrics(terms, labels)
+    check_criteria(terms, labels)
     _check_size(terms, labels)
     _check_margins(terms, labels)
     _check_lists(terms, labels)
@@ -97,7 +102,7 @@ def _check(terms: ProtocolTerms, labels: Labels, references_required: bool) -> R
     check_human_check(terms, labels)
     terms = with_method_version(terms, terms.method.version or METHOD_VERSION)
     terms = terms.with_candidates_sorted()
-    return ResolvedTerms(terms, tuple(_notices(terms, labels)))
+    return ResolvedTerms(terms, (*_notices(terms, labels), *criteria_notices(terms)))
 
 
 def _check_repeats(terms: ProtocolTerms) -> None:
@@ -121,10 +126,12 @@ def _check_repeats(terms: ProtocolTerms) -> None:
 
 
 def _check_references(terms: ProtocolTerms, required: bool) -> None:
-    if required and not terms.references:
+    compares = terms.metrics or any(one.has_margin for one in terms.criteria or ())
+    if required and compares and not terms.references:
         raise InvalidArgument(
             "reference_required",
-            "A model is judged against something. Declare a comparator, or an arm such as linear.",
+            "`metrics` and margins judge a model against something. Declare a comparator, or an "
+            "arm such as linear. Only criteria with `at_least` or `at_most` need no reference.",
         )
     if taken := {MODEL, *terms.arms} & set(terms.comparator_ids):
         raise InvalidArgument(
@@ -138,7 +145,7 @@ def _check_metrics(terms: ProtocolTerms, labels: Labels) -> None:
     if unknown := set(terms.labels) - set(labels):
         raise NotFound("label_not_found", f"There is no label {min(unknown)}. Declare it first.")
     declared = [labels[label] for label in terms.labels]
-    for metric in (*terms.metrics, *(terms.method.guard or ())):
+    for metric in terms.all_metrics:
         if metric not in METRICS:
             raise InvalidArgument("unknown_metric", METRICS.why_unknown(metric))
         if not any(fits(metric, label) for label in declared):
@@ -150,8 +157,8 @@ def _check_metrics(terms: ProtocolTerms, labels: Labels) -> None:
             )
         if METRICS[metric].at_threshold and not 0 < terms.threshold <= 1:
             _check_threshold(terms)
-    for label in declared:
-        if not metrics_of(terms, label):
+    for label_id, label in zip(terms.labels, declared, strict=True):
+        if not metrics_of(terms, label_id, label):
             raise InvalidArgument(
                 "label_without_metric",
                 f"No metric fits the {label.task} label {label.name!r}, so nothing would judge it. "
@@ -160,7 +167,7 @@ def _check_metrics(terms: ProtocolTerms, labels: Labels) -> None:
 
 
 def _check_threshold(terms: ProtocolTerms) -> None:
-    if needy := [m for m in terms.metrics if m in METRICS and METRICS[m].needs_probabilities]:
+    if needy := [m for m in terms.all_metrics if m in METRICS and METRICS[m].needs_probabilities]:
         raise InvalidArgument(
             "threshold_out_of_range",
             f"{needy[0]} needs probabilities, and a threshold of {terms.threshold:g} would flag "
@@ -170,14 +177,16 @@ def _check_threshold(terms: ProtocolTerms) -> None:
 
 def _check_size(terms: ProtocolTerms, labels: Labels) -> None:
     # Not in the contract, since the ledger holds terms from 0.1.0 that have more.
-    if len(terms.slices) > MAX_SLICES:
+    sliced = {column for one in terms.criteria or () for column in one.columns}
+    if (count := len(sliced.union(part.column for part in terms.slices))) > MAX_SLICES:
         raise TooLarge(
             "too_many_slices",
-            f"These terms have {len(terms.slices):,} slices, and the limit is {MAX_SLICES}. "
-            "Declare fewer.",
+            f"These terms have {count:,} slices, and the limit is {MAX_SLICES}. Declare fewer.",
         )
     pairs = len(terms.references) * len(terms.method.slices or [None]) + len(terms.diagnostics)
-    size = max(pairs, 1) * sum(len(metrics_of(terms, labels[label])) for label in terms.labels)
+    size = max(pairs, 1) * sum(len(metrics_of(terms, it, labels[it])) for it in terms.labels)
+    if terms.criteria and size <= MAX_CRITERIA:
+        size = len(criteria(terms, labels)) + len(diagnostics(terms, labels))
     if size > MAX_CRITERIA:
         raise TooLarge(
             "too_many_criteria",
@@ -187,14 +196,16 @@ def _check_size(terms: ProtocolTerms, labels: Labels) -> None:
 
 
 def _check_margins(terms: ProtocolTerms, labels: Labels) -> None:
-    for metric, margin in terms.margins.items():
+    for metric in terms.margins:
         if metric not in terms.metrics:
             raise InvalidArgument(
                 "margin_for_undeclared_metric",
                 f"There is a margin for {metric!r}, which is not among the metrics "
                 f"({', '.join(terms.metrics)}). Declare the metric, or remove its margin.",
             )
-        for label in (labels[label] for label in terms.labels if fits(metric, labels[label])):
+    for metric, margin, named in margins_of(terms):
+        judged = (labels[label] for label in terms.labels if named in (None, label))
+        for label in (label for label in judged if fits(metric, label)):
             span = METRICS[metric].span
             if label.clip and METRICS[metric].in_label_units:
                 span = label.clip * (2 if label.task == "measure" else 1)
@@ -209,7 +220,7 @@ def _check_margins(terms: ProtocolTerms, labels: Labels) -> None:
 
 def _check_lists(terms: ProtocolTerms, labels: Labels) -> None:
     bars = terms.detection_quality
-    for metric in (*terms.metrics, *(terms.method.guard or ()), *(bar.metric for bar in bars)):
+    for metric in (*terms.all_metrics, *(bar.metric for bar in bars)):
         size = METRICS[metric].top_size
         if size and getattr(terms.banding_policy, size, None) is None:
             raise InvalidArgument(
@@ -267,7 +278,7 @@ def _check_method(terms: ProtocolTerms, labels: Labels) -> None:
     _check_dependence(terms)
     if method.kind == "runs":
         _check_runs(terms)
-    elif unsuited := [name for name in terms.metrics if not METRICS[name].suits(method.kind)]:
+    elif unsuited := [it for it in terms.all_metrics if not METRICS[it].suits(method.kind)]:
         suited = [name for name, metric in METRICS.items() if metric.suits(method.kind)]
         raise InvalidArgument(
             "method_does_not_fit_metric",
@@ -343,10 +354,10 @@ def _check_runs(terms: ProtocolTerms) -> None:
             "The runs method needs method.runs, such as [{model: new-1, reference: old-1}], and "
             "method.slices, such as [{name: full, rule: beat}].",
         )
-    if terms.diagnostics or terms.slices:
+    if terms.diagnostics or terms.slices or terms.criteria:
         raise InvalidArgument(
             "setting_not_for_method",
-            "The runs method takes no diagnostics, and its slices go in method.slices.",
+            "The runs method takes no diagnostics or criteria, and its slices go in method.slices.",
         )
     if terms.margins and all(part.rule == "hold" for part in method.slices):
         raise InvalidArgument(
@@ -356,14 +367,14 @@ def _check_runs(terms: ProtocolTerms) -> None:
 
 
 def _notices(terms: ProtocolTerms, labels: Labels) -> Iterable[str]:
-    for label in (labels[label] for label in terms.labels):
-        if idle := [metric for metric in metrics_of(terms, label) if not fits(metric, label)]:
+    for label_id, label in ((label_id, labels[label_id]) for label_id in terms.labels):
+        if idle := [it for it in metrics_of(terms, label_id, label) if not fits(it, label)]:
             yield (
                 f"{', '.join(idle)} cannot judge the {label.task} label {label.name!r}. Those "
                 "criteria will be not_evaluated (metric_not_applicable), so the verdict can be "
                 "incomplete at best. Give that label a protocol of its own."
             )
-    for metric, margin in terms.margins.items():
+    for metric, margin, _ in margins_of(terms):
         if (span := METRICS[metric].span) is not None and margin <= -span:
             yield f"A margin of {margin:g} on {metric} is so loose that the worst model meets it."
     if terms.method.interval is False:

@@ -64,6 +64,7 @@ def issued(
         trusted_references=not inputs.untrusted_references,
         spent_no_look=bool(verdict.spent_no_look),
         entities_may_span=bool(inputs.protocol.terms.entities_may_span),
+        undecided_rules=len(verdict.undecided_rules or ()),
     )
 
 

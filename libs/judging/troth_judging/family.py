@@ -17,7 +17,7 @@ def conclude_family(
             label=member.label,
             metric=member.metric,
             candidate=member.candidate,
-            reference=member.arm,
+            reference=member.arm or "",
             slice=member.slice,
             role="criterion" if member.candidate == MODEL else "diagnostic",
             improvement=member.improvement,

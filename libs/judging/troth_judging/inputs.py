@@ -64,11 +64,17 @@ class Aligned:
             return np.zeros(self.rows.height, dtype=bool)
         return np.asarray(column.fill_null(False))
 
-    def slice_column(self, name: str) -> pl.Series:
+    def _slices_called(self, name: str) -> list[str]:
         """Like any column name, a slice's matches whatever its case, unless two are then alike."""
         known = Role.SLICE.keys(self.rows.columns)
-        alike = [name] if name in known else [c for c in known if c.casefold() == name.casefold()]
-        if len(alike) != 1:
+        return [name] if name in known else [c for c in known if c.casefold() == name.casefold()]
+
+    def has_slice(self, name: str) -> bool:
+        return len(self._slices_called(name)) == 1
+
+    def slice_column(self, name: str) -> pl.Series:
+        if len(alike := self._slices_called(name)) != 1:
+            known = Role.SLICE.keys(self.rows.columns)
             raise InvalidArgument(
                 "slice_not_in_dataset",
                 f"The protocol needs the slice {name!r}, and the dataset has "

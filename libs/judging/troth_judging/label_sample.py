@@ -172,6 +172,8 @@ class LabelSample:
 
     def checks_direction(self, key: ComparisonKey) -> bool:
         """Hard answers may be mostly wrong on a set that was chosen for their mistakes."""
+        if key.arm is None:
+            return False
         runs = self.sealed.get(key.arm, ())
         if self.label.task == "binary":
             hard = all(is_zero_or_one(run.values) for run in runs)
@@ -181,8 +183,9 @@ class LabelSample:
 
     def reference_below_chance(self, key: ComparisonKey) -> bool:
         """Whether a criterion's reference is clearly worse than chance, on the whole split."""
-        decides = key.candidate == MODEL and self.min_shown is None
-        if self.method_version < 2 or not decides or not self.checks_direction(key):
+        if key.arm is None or key.candidate != MODEL:
+            return False
+        if self.method_version < 2 or not self.checks_direction(key):
             return False
         if key.arm not in self._below_chance:
             whole = self._whole

@@ -21,6 +21,7 @@ from troth_domain.criteria import ComparisonKey, Labels
 from troth_domain.methods import METHOD_VERSION, method_number, require_known_version
 from troth_domain.terms import RESAMPLING, resamples_needed
 from troth_judging.curves import curves_of
+from troth_judging.deciding import rows_for
 from troth_judging.exclusions import left_out
 from troth_judging.inputs import Aligned, Array, Scorers, align_inputs
 from troth_judging.label_sample import LabelSample
@@ -28,7 +29,7 @@ from troth_judging.leakage import find_leakage
 from troth_judging.paired_analysis import PairedAnalysis
 from troth_judging.runs import run_values
 from troth_judging.scores import check_rows
-from troth_judging.slices import rows_by_value, rows_where
+from troth_judging.slices import rows_by_value, rows_where, slice_values
 
 MAX_FAMILY_RESAMPLES = 20_000
 
@@ -81,11 +82,16 @@ def measure_aligned(
         LabelSample.of(terms, label, labels[label], aligned, safeguards, version)
         for label in terms.labels
     ]
-    deciding, family = criteria.criteria(terms, labels), criteria.family(terms, labels)
+    values = slice_values(terms, aligned)
+    deciding = criteria.criteria(terms, labels, values)
+    family = criteria.family(terms, labels, values)
     found = _Rows(terms, seed, deciding, family)
     for name, rows in _deciding_slices(terms, aligned):
         for sample in samples:
             found.add(sample if rows is None else sample.on(rows), name)
+    for sample in samples:
+        found.add_slices_and_gaps(sample)
+    shown = criteria.whole_set_comparisons(terms, labels)
     return Measurement(
         method_version=method_version,
         seed=seed,
@@ -95,7 +101,8 @@ def measure_aligned(
             metrics=tuple(found.estimates),
             comparisons=tuple(found.comparisons[q] for q in deciding if q in found.comparisons),
             runs=tuple(found.runs[q] for q in deciding if q in found.runs),
-            slices=tuple(_slice_evidence(samples, deciding, seed)),
+            slices=tuple(_slice_evidence(samples, shown, seed)),
+            slice_values=values or None,
         ),
         family=tuple(found.simultaneous[key] for key in family),
         curves=tuple(curve for sample in samples if curves for curve in curves_of(sample)),
@@ -115,7 +122,7 @@ def _deciding_slices(
 
 
 def _slice_evidence(
-    samples: list[LabelSample], deciding: list[ComparisonKey], seed: int
+    samples: list[LabelSample], keys: list[ComparisonKey], seed: int
 ) -> Iterable[SliceEvidence]:
     terms = samples[0].terms
     for part in terms.slices:
@@ -127,9 +134,9 @@ def _slice_evidence(
                 support=tuple(one.sample.shown_support for one in shown),
                 metrics=tuple(row for one in shown for row in one.estimates()),
                 comparisons=tuple(
-                    one.compare(key, terms.alpha_per_look)
+                    one.paired(key, terms.alpha_per_look)
                     for one in shown
-                    for key in deciding
+                    for key in keys
                     if key.label == one.sample.label_id
                 ),
             )
@@ -162,10 +169,29 @@ class _Rows:
             else:
                 self.comparisons[key] = analysis.compare(key, alpha)
 
-        # The family's bounds lie further out. Any further draws leave the evidence as it is.
-        alpha /= len(self.family) or 1
-        needed = min(resamples_needed(alpha), MAX_FAMILY_RESAMPLES)
-        if method.kind in RESAMPLING and needed > method.resamples:
-            analysis = PairedAnalysis(sample, self.seed, resamples=needed)
+        if resamples := self._family_resamples:
+            analysis = PairedAnalysis(sample, self.seed, resamples=resamples)
         for key in here(self.family):
-            self.simultaneous[key] = analysis.compare(key, alpha)
+            self.simultaneous[key] = analysis.compare(key, self._family_alpha)
+
+    def add_slices_and_gaps(self, whole: LabelSample) -> None:
+        def here(keys: list[ComparisonKey]) -> list[ComparisonKey]:
+            return [q for q in keys if q.label == whole.label_id and q.scope and q.slice]
+
+        alpha, resamples = self.terms.alpha_per_look, self._family_resamples
+        self.comparisons |= rows_for(whole, here(self.deciding), self.seed, alpha)
+        more = {"resamples": resamples} if resamples else {}
+        self.simultaneous |= rows_for(
+            whole, here(self.family), self.seed, self._family_alpha, **more
+        )
+
+    @property
+    def _family_alpha(self) -> float:
+        return self.terms.alpha_per_look / (len(self.family) or 1)
+
+    @property
+    def _family_resamples(self) -> int | None:
+        """The family's bounds lie further out. Any further draws leave the evidence as it is."""
+        method = self.terms.method
+        needed = min(resamples_needed(self._family_alpha), MAX_FAMILY_RESAMPLES)
+        return needed if method.kind in RESAMPLING and needed > method.resamples else None

@@ -13,11 +13,13 @@ from troth_domain.criteria import (
     ComparisonKey,
     Labels,
     criteria,
+    declared,
     fits,
     metrics_of,
     needs_interval,
     rule_of,
 )
+from troth_judging.deciding import samples_for, unmeasurable
 from troth_judging.inputs import (
     Array,
     Names,
@@ -27,7 +29,7 @@ from troth_judging.inputs import (
 )
 from troth_judging.label_sample import LabelSample
 from troth_judging.safeguards.fitting import unavailable_safeguards
-from troth_judging.slices import rows_where
+from troth_judging.slices import parts_of, slice_values
 from troth_metrics.catalog import METRICS
 from troth_stats.terms import FEWEST_BLOCKS
 
@@ -53,23 +55,23 @@ def obstacles(
     `targets` is the whole dataset, and `scorers` need not hold the arms.
     """
     aligned = align_inputs(terms, targets, scorers, split)
-    keys, found = criteria(terms, labels), []
+    keys, found = criteria(terms, labels, slice_values(terms, aligned)), []
     for label_id in terms.labels:
         label = labels[label_id]
-        if idle := [metric for metric in metrics_of(terms, label) if not fits(metric, label)]:
+        if idle := [it for it in metrics_of(terms, label_id, label) if not fits(it, label)]:
             found.append(f"{idle[0]} cannot judge the {label.task} label {label.name!r}.")
         whole = LabelSample.of(terms, label_id, label, aligned)
-        parts = {p.name: whole.on(rows_where(aligned, p.where)) for p in terms.method.slices or ()}
-        for name, sample in parts.items() or [(None, whole)]:
-            here = [key for key in keys if (key.label, key.slice) == (label_id, name)]
-            place = "the dataset" if name is None else f"the slice {name!r}"
+        found += [row.detail for key in keys if (row := unmeasurable(whole, key)) and row.detail]
+        for sample, here in samples_for(whole, keys):
+            place = _place(terms, here)
             found += _too_few_outcomes(sample, place, here)
             for key in (key for key in here if fits(key.metric, label)):
-                found += _hopeless_scores(sample, place, key, called(key.arm, names))
+                found += _hopeless_scores(sample, place, key, names)
         directed = (k for k in keys if k.label == label_id and whole.checks_direction(k))
-        for arm in dict.fromkeys(key.arm for key in directed):
+        for arm in dict.fromkeys(key.arm for key in directed if key.arm):
             found += _opposed(whole, arm, called(arm, names))
-        for scorer in (MODEL, *terms.comparator_ids):
+        compared = any(key.arm for key in keys if key.label == label_id)
+        for scorer in (MODEL, *(terms.comparator_ids if compared else ())):
             found += _gaps(whole, scorer, called(scorer, names))
     judged = {label_id: labels[label_id] for label_id in terms.labels}
     for status in unavailable_safeguards(targets, judged, terms.arms, opaque_inputs):
@@ -79,6 +81,14 @@ def obstacles(
             f"({status.reason}). {why}."
         )
     return list(dict.fromkeys(found))
+
+
+def _place(terms: ProtocolTerms, keys: list[ComparisonKey]) -> str:
+    """What to call the targets that these keys share."""
+    if not keys or keys[0].slice is None:
+        return "the dataset"
+    sides = len(parts_of(terms, keys[0]))
+    return f"{'one side of' if sides == 2 else 'the slice'} {keys[0].slice!r}"
 
 
 def _too_few_outcomes(sample: LabelSample, place: str, keys: list[ComparisonKey]) -> Iterable[str]:
@@ -92,28 +102,31 @@ def _too_few_outcomes(sample: LabelSample, place: str, keys: list[ComparisonKey]
     if support.unlabelled or support.censored:
         noun += f" with an outcome of {sample.label.name!r}"
     blocks = FEWEST_BLOCKS * (terms.method.block_length or 0)
-    if support.units < terms.min_units:
-        yield f"There are {support.units} {noun} in {place}, and min_units is {terms.min_units}."
+    if support.units < (fewest := sample.min_shown or terms.min_units):
+        yield f"There are {support.units} {noun} in {place}, and min_units is {fewest}."
     elif support.units < blocks and any(needs_interval(terms, key) for key in keys):
         yield f"There are {support.units} {noun} in {place}, and its block_length takes {blocks}."
 
 
 def _hopeless_scores(
-    sample: LabelSample, place: str, key: ComparisonKey, arm: str
+    sample: LabelSample, place: str, key: ComparisonKey, names: Names | None
 ) -> Iterable[str]:
     terms, label, metric = sample.terms, sample.label, METRICS[key.metric]
     # A measure's scores are its outcomes.
     if label.task == "measure" or not sample.support.targets:
         return
-    ours, theirs = sample.beside(MODEL, key.arm), sample.alone(key.arm)
+    other = key.arm or ""
+    arm = called(other, names)
+    ours = sample.beside(MODEL, key.arm) if key.arm else sample.alone(MODEL)
+    theirs = sample.alone(key.arm) if key.arm else "missing_scores"
     if metric.at_threshold and label.task == "binary":
         ours, theirs = (
             runs if isinstance(runs, str) else [run >= terms.threshold_of(it) for run in runs]
-            for it, runs in ((MODEL, ours), (key.arm, theirs))
+            for it, runs in ((MODEL, ours), (other, theirs))
         )
     # The rule over runs passes over a reference's undefined runs, unless it needs an interval.
     of_theirs = any if needs_interval(terms, key) else all
-    for it, scorer, runs, enough in ((MODEL, MODEL, ours, any), (key.arm, arm, theirs, of_theirs)):
+    for it, scorer, runs, enough in ((MODEL, MODEL, ours, any), (other, arm, theirs, of_theirs)):
         if metric.needs_flags and isinstance(runs, list) and enough(not r.any() for r in runs):
             yield (
                 f"No score of {scorer} for {label.name!r} in {place} reaches the threshold of "
@@ -126,7 +139,8 @@ def _hopeless_scores(
             terms.method.kind in ("bootstrap", "runs") and terms.method.interval == "guarded"
         )
         can_tie = not needs_interval(terms, key) or (guarded and has_limits)
-        if not holds and not (terms.margins.get(key.metric, 0) < 0 and can_tie):
+        one = declared(terms, key)
+        if not holds and not ((one.margin or one.relative_margin or 0) < 0 and can_tie):
             yield (
                 f"model and {arm} predict {label.name!r} alike for every target in {place}, "
                 f"so {key.metric} can show no difference. Check which columns were sealed."

@@ -1,12 +1,12 @@
 """Estimates and comparisons for one label sample, as rows of the evidence."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
 from troth_contracts.evidence import Comparison, Estimate, NotEvaluated
 from troth_contracts.protocol import MODEL
-from troth_domain.criteria import ComparisonKey, fits, metrics_of
+from troth_domain.criteria import ComparisonKey, declared, fits, metrics_of
 from troth_judging.inputs import Array
 from troth_judging.label_sample import LabelSample, first_reason
 from troth_metrics.scored import MetricSettings
@@ -49,22 +49,32 @@ class PairedAnalysis:
     The resamples depend only on the seed and the units, so adding a scorer changes no other result.
     """
 
-    def __init__(self, sample: LabelSample, seed: int, **overrides: Any) -> None:
+    def __init__(
+        self,
+        sample: LabelSample,
+        seed: int,
+        only: Collection[ComparisonKey] | None = None,
+        **overrides: Any,
+    ) -> None:
+        """With `only`, nothing is worked out that those comparisons do not need."""
         self.sample = sample
         self._seed = named_seed(seed, "units", "bootstrap")
         self._method = replace(_method_of(sample), **overrides)
-        self._metrics = metrics_of(sample.terms, sample.label)
+        self._metrics = metrics_of(sample.terms, sample.label_id, sample.label)
+        references = sample.terms.references
+        if only is not None:
+            self._metrics = sorted({key.metric for key in only})
+            references = references if any(key.arm for key in only) else ()
         self._analysis: Analysis | None = None
-        self._values = {
-            scorer: sample.alone(scorer) for scorer in (MODEL, *sample.terms.references)
-        }
+        self._values = {scorer: sample.alone(scorer) for scorer in (MODEL, *references)}
         if sample.terms.method.unanswered and sample.unanswered(MODEL):
-            for reference in sample.terms.references:
+            for reference in references:
                 self._values[_filled_from(reference)] = sample.beside(MODEL, reference)
 
     def sides(self, key: ComparisonKey) -> tuple[list[Array], list[Array]] | NotEvaluated:
         """Both sides' predictions in each run, or the first reason why they cannot be compared."""
-        ours, theirs = self._values[self._candidate(key)], self._values[key.arm]
+        ours = self._values[self._candidate(key)]
+        theirs = [] if key.arm is None else self._values[key.arm]
         reason = self._reason(key.metric, ours, theirs)
         if reason or isinstance(ours, str) or isinstance(theirs, str):
             return reason or "missing_scores"
@@ -90,9 +100,11 @@ class PairedAnalysis:
     def paired(self, key: ComparisonKey, alpha: float) -> Comparison:
         if isinstance(reason := self.sides(key), str):
             return self.empty_row(key, reason)
+        if key.arm is None:
+            return self._alone(key, alpha)
         found = self._analysed().compare(key.metric, self._candidate(key), key.arm)
         row = self.empty_row(key, first_reason(found.reason))
-        numbers = {
+        numbers: dict[str, Any] = {
             "model": found.model,
             "reference": found.reference,
             "difference": found.difference,
@@ -102,12 +114,27 @@ class PairedAnalysis:
             "detail": found.detail,
             "units": found.units,
         }
+        if declared(self.sample.terms, key).relative_margin is not None:
+            numbers["reference_ci"] = self._analysed().estimate(key.metric, key.arm).interval(alpha)
         return row.model_copy(update={**numbers, "ci": found.interval(alpha)})
+
+    def _alone(self, key: ComparisonKey, alpha: float) -> Comparison:
+        found = self._analysed().estimate(key.metric, key.candidate)
+        numbers = {
+            "model": found.value,
+            "ci": found.interval(alpha),
+            "standard_error": found.standard_error,
+            "detail": found.detail,
+        }
+        return self.empty_row(key, first_reason(found.reason)).model_copy(update=numbers)
 
     def estimates(self) -> Iterable[Estimate]:
         alpha = self.sample.terms.alpha_per_look
+        sample = self.sample
         for metric in self._metrics:
-            for scorer in sorted((MODEL, *self.sample.terms.references)):
+            for scorer in sorted((MODEL, *sample.terms.references)):
+                if metric not in metrics_of(sample.terms, sample.label_id, sample.label, scorer):
+                    continue
                 row: dict[str, Any] = {"label": self.sample.label_id, "metric": metric}
                 if reason := self._reason(metric, self._values[scorer]):
                     yield Estimate(**row, scorer=scorer, reason=reason)
@@ -117,7 +144,7 @@ class PairedAnalysis:
                 yield Estimate(**row, scorer=scorer, reason=first_reason(found.reason))
 
     def _candidate(self, key: ComparisonKey) -> str:
-        filled = _filled_from(key.arm)
+        filled = _filled_from(key.arm or "")
         return filled if key.candidate == MODEL and filled in self._values else key.candidate
 
     def _reason(self, metric: str, *sides: list[Array] | NotEvaluated) -> NotEvaluated | None:

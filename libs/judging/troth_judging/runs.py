@@ -24,7 +24,7 @@ def run_values(analysis: PairedAnalysis, key: ComparisonKey) -> RunValues:
         return RunValues(reason=sides, pooled=analysis.empty_row(key, sides))
     ours, theirs = (
         tuple(_exact(sample, run, key.metric, scorer) for run in side)
-        for scorer, side in zip((key.candidate, key.arm), sides, strict=True)
+        for scorer, side in zip((key.candidate, key.arm or ""), sides, strict=True)
     )
     if terms.method.interval is False:
         pooled = analysis.empty_row(key)

@@ -6,7 +6,7 @@ import polars as pl
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.labels import Label
 from troth_contracts.protocol import ProtocolTerms
-from troth_domain.criteria import Labels, fits, metrics_of
+from troth_domain.criteria import Labels, criteria, fits, metrics_of
 from troth_domain.terms import RESAMPLING
 from troth_judging.inputs import (
     Aligned,
@@ -17,7 +17,7 @@ from troth_judging.inputs import (
     rows_of,
 )
 from troth_judging.label_sample import LabelSample, too_many_unanswered
-from troth_judging.slices import rows_by_value, rows_where
+from troth_judging.slices import rows_by_value, rows_where, slice_values
 from troth_judging.thresholds import check_threshold
 from troth_metrics.catalog import METRICS
 from troth_metrics.probabilities import are_probabilities
@@ -54,6 +54,7 @@ def check_targets(
         rows_by_value(aligned, part.column)
     for rule in terms.method.slices or ():
         rows_where(aligned, rule.where)
+    criteria(terms, labels, slice_values(terms, aligned))
 
 
 def check_rows(terms: ProtocolTerms, aligned: Aligned) -> None:
@@ -87,7 +88,8 @@ def check_scores(
     check_answers(terms, labels, aligned, scorer, answers, name)
     check_threshold(terms, labels, scorer, answers, name)
     for label_id in terms.labels if scorer in terms.comparator_ids else ():
-        _refuse_constant(LabelSample.of(terms, label_id, labels[label_id], aligned), name, answers)
+        sample = LabelSample.of(terms, label_id, labels[label_id], aligned)
+        _refuse_constant(sample, scorer, name, answers)
 
 
 def _is_constant(values: Array) -> bool:
@@ -96,9 +98,10 @@ def _is_constant(values: Array) -> bool:
     return bool((spread <= _FLOAT32_NOISE * np.minimum(np.abs(values[0]), 1)).all())
 
 
-def _refuse_constant(sample: LabelSample, name: str, frame: pl.DataFrame) -> None:
+def _refuse_constant(sample: LabelSample, scorer: str, name: str, frame: pl.DataFrame) -> None:
     label = sample.label
-    ranking = [m for m in metrics_of(sample.terms, label) if METRICS[m].ranks and fits(m, label)]
+    asked = metrics_of(sample.terms, sample.label_id, label, scorer)
+    ranking = [m for m in asked if METRICS[m].ranks and fits(m, label)]
     if not ranking:
         return
     values = predictions_in(frame, sample.label_id, label).take(sample.judged).answered
@@ -135,11 +138,13 @@ def check_answers(
                 "more of them before you seal the scores.",
             )
         if answers.unanswered < frame.height:
-            _check_values(terms, label, name or scorer, answers.answered)
+            metrics = [it for it in metrics_of(terms, label_id, label, scorer) if fits(it, label)]
+            _check_values(terms, label, metrics, name or scorer, answers.answered)
 
 
-def _check_values(terms: ProtocolTerms, label: Label, scorer: str, values: Array) -> None:
-    metrics = [metric for metric in metrics_of(terms, label) if fits(metric, label)]
+def _check_values(
+    terms: ProtocolTerms, label: Label, metrics: list[str], scorer: str, values: Array
+) -> None:
     needy = [metric for metric in metrics if METRICS[metric].needs_probabilities_for(label.task)]
     if needy and not are_probabilities(values, label.task):
         found = f"run from {values.min():g} to {values.max():g}"

@@ -13,13 +13,23 @@ import polars as pl
 
 from troth_contracts.evaluations import SmallestGain
 from troth_contracts.protocol import MODEL, ProtocolTerms
-from troth_domain.criteria import ComparisonKey, Labels, criteria, direction, fits, needs_interval
+from troth_domain.criteria import (
+    ComparisonKey,
+    Labels,
+    criteria,
+    declared,
+    direction,
+    fits,
+    needs_interval,
+)
 from troth_domain.terms import resamples_needed
+from troth_judging.deciding import rows_for, samples_for
 from troth_judging.inputs import Array, Names, Predictions, Scorers, align_inputs
 from troth_judging.label_sample import LabelSample
 from troth_judging.paired_analysis import PairedAnalysis
+from troth_judging.rules import bounds_of
 from troth_judging.safeguards.fitting import fit_safeguards
-from troth_judging.slices import rows_where
+from troth_judging.slices import slice_values
 from troth_metrics.probabilities import are_probabilities
 from troth_metrics.replicates import is_zero_or_one
 from troth_stats.student import t_critical
@@ -47,7 +57,8 @@ def smallest_gains(
     arms = fit_safeguards(dataset, labels, terms.arms, 0, opaque_inputs).scores(dataset)
     scorers = {**scorers, **{arm: {"": frame} for arm, frame in arms.items()}}
     aligned = align_inputs(terms, dataset, scorers, "test")
-    keys = [key for key in criteria(terms, labels) if needs_interval(terms, key)]
+    keys = criteria(terms, labels, slice_values(terms, aligned))
+    keys = [key for key in keys if needs_interval(terms, key)]
     found: list[SmallestGain] = []
     for label_id, label in labels.items():
         whole = LabelSample.of(terms, label_id, label, aligned)
@@ -58,11 +69,34 @@ def smallest_gains(
             train = train.filter(split="train").drop("split").drop_nulls()
             truth = _stand_in_outcomes(whole, train.to_series(1).to_numpy())
             whole = replace(whole, truth=_clustered(truth, aligned.entities, _likeness(train)))
-        parts = {p.name: whole.on(rows_where(aligned, p.where)) for p in terms.method.slices or ()}
-        for name, sample in parts.items() or [(None, whole)]:
-            here = [k for k in keys if (k.label, k.slice) == (label_id, name)]
-            found += _estimates(sample, [key for key in here if fits(key.metric, label)])
-    return [it.model_copy(update={"arm": (names or {}).get(it.arm, it.arm)}) for it in found]
+        here = [key for key in keys if key.label == label_id and fits(key.metric, label)]
+        for sample, paired in samples_for(whole, [key for key in here if key.arm]):
+            found += _estimates(sample, paired)
+        # A measure's scores are its outcomes, so nothing can stand in for them.
+        if label.task != "measure":
+            found += _room_needed(whole, [key for key in here if key.arm is None])
+    called = names or {}
+    return [it.model_copy(update={"arm": it.arm and called.get(it.arm, it.arm)}) for it in found]
+
+
+def _room_needed(whole: LabelSample, keys: list[ComparisonKey]) -> Iterable[SmallestGain]:
+    """How far inside its bar a value or a gap must be, which is how far its interval reaches."""
+    terms = whole.terms
+    rows = rows_for(whole, keys, 0, terms.alpha_per_look, resamples=_resamples(terms))
+    for key in keys:
+        one, row, reach = declared(terms, key), rows[key], None
+        if row.ci and row.estimate is not None:
+            down, up = row.estimate - row.ci[0], row.ci[1] - row.estimate
+            reach = up if one.at_least is None else down if one.at_most is None else max(down, up)
+        if reach is not None or row.reason in ("too_few_units", "single_class"):
+            yield SmallestGain(
+                label=whole.label.name,
+                metric=key.metric,
+                slice=key.slice,
+                units=row.units,
+                gain=reach,
+                **one.model_dump(include={"at_least", "at_most", "gap"}),
+            )
 
 
 def _estimates(sample: LabelSample, keys: list[ComparisonKey]) -> Iterable[SmallestGain]:
@@ -70,7 +104,7 @@ def _estimates(sample: LabelSample, keys: list[ComparisonKey]) -> Iterable[Small
     for key in keys:
         if isinstance(sides := analysis.sides(key), str):
             continue
-        margin, units = sample.terms.margins.get(key.metric, 0.0), sample.support.units
+        margin, units = declared(sample.terms, key).margin or 0.0, sample.support.units
         row = SmallestGain(
             label=sample.label.name,
             metric=key.metric,
@@ -82,7 +116,9 @@ def _estimates(sample: LabelSample, keys: list[ComparisonKey]) -> Iterable[Small
         if sample.label.task != "measure":
             found = analysis.paired(key, alpha)
             if found.ci and found.improvement is not None:
-                yield row.model_copy(update={"gain": margin + found.improvement - found.ci[0]})
+                margin = bounds_of(sample.terms, found).low
+                gain = margin + found.improvement - found.ci[0]
+                yield row.model_copy(update={"margin": margin, "gain": gain})
             elif found.reason in ("too_few_units", "single_class"):
                 yield row
         elif all(is_zero_or_one(run) for run in sides[1]):
@@ -93,8 +129,11 @@ def _estimates(sample: LabelSample, keys: list[ComparisonKey]) -> Iterable[Small
 
 
 def _analysis(sample: LabelSample) -> PairedAnalysis:
-    resamples = max(_RESAMPLES, resamples_needed(sample.terms.alpha_per_look))
-    return PairedAnalysis(sample, 0, resamples=resamples)
+    return PairedAnalysis(sample, 0, resamples=_resamples(sample.terms))
+
+
+def _resamples(terms: ProtocolTerms) -> int:
+    return max(_RESAMPLES, resamples_needed(terms.alpha_per_look))
 
 
 def _fewest_wins(sample: LabelSample, key: ComparisonKey, margin: float) -> float | None:
@@ -110,7 +149,7 @@ def _fewest_wins(sample: LabelSample, key: ComparisonKey, margin: float) -> floa
         old = np.full(len(sample.truth), worst)
         new = old.copy()
         new[order[:wins]] = 1 - worst
-        sealed = {MODEL: [Predictions(new, None)], key.arm: [Predictions(old, None)]}
+        sealed = {MODEL: [Predictions(new, None)], key.arm or "": [Predictions(old, None)]}
         others = {other: "missing_scores" for other in sample.terms.references if other != key.arm}
         trial = replace(sample, sealed=sealed, absent=others)  # type: ignore[arg-type]
         found = _analysis(trial).paired(key, sample.terms.alpha_per_look)

@@ -24,9 +24,9 @@ class Spread:
 
     @classmethod
     def seen_in(cls, found: Comparison, alpha: float, *, upper: bool = False) -> "Spread | None":
-        if found.ci is None or found.improvement is None or found.standard_error is None:
+        if found.ci is None or found.estimate is None or found.standard_error is None:
             return None
-        reach = abs(found.ci[upper] - found.improvement)
+        reach = abs(found.ci[upper] - found.estimate)
         explained = NormalDist().inv_cdf(1 - alpha / 2) * found.standard_error
         return cls(found.units, found.standard_error, max(reach - explained, 0.0))
 

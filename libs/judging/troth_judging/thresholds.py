@@ -45,9 +45,8 @@ def check_threshold(
     is_chosen = is_chosen or scorer in (terms.thresholds or {})
     for label_id in terms.labels:
         label = labels[label_id]
-        cut = [
-            it for it in metrics_of(terms, label) if fits(it, label) and METRICS[it].at_threshold
-        ]
+        asked = metrics_of(terms, label_id, label)
+        cut = [it for it in asked if fits(it, label) and METRICS[it].at_threshold]
         if label.task != "binary" or not cut:
             continue
         answers = predictions_in(frame, label_id, label)

@@ -19,6 +19,7 @@ from troth_contracts.report import (
 from troth_domain import criteria
 from troth_domain.attempts import terms_at_attempt
 from troth_domain.criteria import ComparisonKey, Labels
+from troth_domain.definitions.quality import undecided_rules
 from troth_domain.methods import method_number
 from troth_judging.family import conclude_family
 from troth_judging.rules import interval_rule, runs_rule
@@ -47,7 +48,8 @@ def conclude(
     judged = [interval_rule(terms, comparison) for comparison in evidence.comparisons]
     judged += [runs_rule(terms, labels, values) for values in evidence.runs]
     if family:
-        judged = [_with_conclusion(*pair) for pair in zip(judged, family, strict=False)]
+        members = iter(family)
+        judged = [_with_conclusion(one, next(members)) if one.arm else one for one in judged]
     verdict = Verdict(
         **{**dict(standing), "confirmatory": confirmatory},
         overall=overall(judged),
@@ -56,6 +58,7 @@ def conclude(
         protocol_fingerprint=basis.protocol_fingerprint,
         provenance=terms.provenance,
         recompute=_recompute(terms, measurement, basis),
+        undecided_rules=(undecided_rules(terms) or None) if registered else None,
         spent_no_look=True if withheld else None,
     )
     return Report(
@@ -110,9 +113,10 @@ def _require_as_declared(terms: ProtocolTerms, labels: Labels, measurement: Meas
     )
     if (
         stray
-        or [ComparisonKey.of(row) for row in rows] != criteria.criteria(terms, labels)
+        or [ComparisonKey.of(row) for row in rows]
+        != criteria.criteria(terms, labels, evidence.slice_values)
         or [ComparisonKey.of(member) for member in measurement.family]
-        != criteria.family(terms, labels)
+        != criteria.family(terms, labels, evidence.slice_values)
         or evidence.level != 1 - terms.alpha_per_look
     ):
         raise _not_as_declared()

@@ -9,6 +9,7 @@ from troth_contracts.errors import FailedPrecondition
 from troth_contracts.protocol import MODEL, ProtocolTerms
 from troth_contracts.report import Basis, Criterion, Standing
 from troth_domain.criteria import Labels, direction
+from troth_domain.criteria_checks import margins_of
 from troth_judging.inputs import ONLY_RUN, Aligned, Scorers, align_inputs
 from troth_judging.measuring import measure_aligned
 from troth_judging.verdict import conclude
@@ -42,23 +43,43 @@ def check_winnable(
         Standing(confirmatory=False),
         Basis(protocol_fingerprint=fingerprint(terms.document())),
     )
-    if lost := [c for c in report.verdict.criteria if c.result != "pass"]:
+    if lost := [c for c in report.verdict.criteria if _is_lost(c, labels)]:
         raise _refusal(lost[0], labels[lost[0].label].name)
+
+
+def _is_lost(criterion: Criterion, labels: Labels) -> bool:
+    """A model that is not perfect may meet a bar that a perfect one misses, such as a band on a
+    measure, or a gap between slices of unlike base rates. So only a lack of data loses those."""
+    if criterion.arm is not None:
+        return criterion.result != "pass"
+    if criterion.reason:
+        return criterion.reason != "degenerate_interval"
+    label = labels[criterion.label]
+    ceiling = criterion.at_most if direction(criterion.metric, label) > 0 else criterion.at_least
+    one_sided = ceiling is None and criterion.gap is None and label.task != "measure"
+    return one_sided and criterion.result != "pass"
 
 
 def _refusal(criterion: Criterion, label: str) -> FailedPrecondition:
     """It holds no figure and names no reference, since which one is best is a finding too."""
     part = f" on the slice {criterion.slice}" if criterion.slice else ""
-    reason = f" ({criterion.reason})" if criterion.reason else ""
+    # Whether a small slice has one class is its outcomes.
+    hidden = criterion.scope and criterion.slice and criterion.reason == "single_class"
+    reason = f" ({'too_few_units' if hidden else criterion.reason})" if criterion.reason else ""
+    against = " against every reference" if criterion.arm else ""
     return FailedPrecondition(
         "unwinnable",
-        f"Even a perfect model cannot pass {criterion.metric} of {label}{part} against "
-        f"every reference{reason}. {_remedy(criterion)} Do not search for the "
+        f"Even a perfect model cannot pass {criterion.metric} of {label}{part}{against}"
+        f"{reason}. {_remedy(criterion)} Do not search for the "
         "highest margin: more than a few such checks of one holdout count as a look.",
     )
 
 
 def _remedy(criterion: Criterion) -> str:
+    if criterion.reason == "slice_not_in_dataset":
+        return criterion.detail or ""
+    if criterion.arm is None and criterion.reason is None:
+        return f"Declare an easier bar for {criterion.metric}, or judge a larger set."
     if criterion.rule == "beat" and criterion.reason in (None, "degenerate_interval"):
         return f"Declare the rule hold for the slice {criterion.slice!r}, or a negative margin."
     if criterion.reason in (None, "degenerate_interval"):
@@ -95,6 +116,6 @@ def _best_measure(terms: ProtocolTerms, aligned: Aligned, name: str, sign: int) 
     seen = np.concatenate([[0], *(f[name].drop_nulls().to_numpy() for f in frames if name in f)])
     if np.isin(seen, (0, 1)).all():
         return pl.Series(name, np.full(aligned.rows.height, float(sign > 0)))
-    far = 1000 * (np.abs(seen).max() + abs(terms.margins.get("mean", 0)))
+    far = 1000 * (np.abs(seen).max() + max([0, *(abs(it) for _, it, _ in margins_of(terms))]))
     # It varies a little, because differences that are all alike have no interval.
     return pl.Series(name, sign * far * (1 + np.arange(aligned.rows.height) % 2 / 1000))

@@ -11,6 +11,7 @@ _ABOUT_SCORERS = (None, "degenerate_interval", "reference_below_chance")
 _COVERAGE_CHECK = "G6"
 _VERY_RARE = 20
 _FIGURES = ("model", "reference", "difference", "improvement", "ci", "standard_error", "p_value")
+_OF_OUTCOMES = ("single_class", "too_few_units")
 
 
 def decides_nothing(measurement: Measurement) -> bool:
@@ -28,15 +29,18 @@ def without_figures(measurement: Measurement) -> Measurement:
     }
     criteria = [
         *(
-            _blank(row, detail=row.detail if rarest[row.label] < _VERY_RARE else None)
+            _blank_slice(row)
+            if row.scope and row.slice
+            else _blank(row, detail=row.detail if rarest[row.label] < _VERY_RARE else None)
             for row in evidence.comparisons
         ),
         *(_blank(row.pooled, reason=row.reason, detail=None) for row in evidence.runs),
     ]
     # A diagnostic could have been tested, and its own reason could speak of its scorers.
-    rest = measurement.family[len(criteria) :]
+    paired = [row for row in criteria if row.arm]
+    rest = measurement.family[len(paired) :]
     diagnostics = [_blank(row, reason=criteria[0].reason, detail=None) for row in rest]
-    family = (*criteria, *diagnostics) if measurement.family else ()
+    family = (*paired, *diagnostics) if measurement.family else ()
     by_runs = criteria[len(evidence.comparisons) :]
     blank_evidence = {
         "support": tuple(s.model_copy(update={"class_targets": None}) for s in evidence.support),
@@ -58,4 +62,11 @@ def without_figures(measurement: Measurement) -> Measurement:
 
 
 def _blank(row: Comparison, **fields: str | None) -> Comparison:
-    return row.model_copy(update=dict.fromkeys(_FIGURES) | fields)
+    return row.model_copy(update=dict.fromkeys((*_FIGURES, "reference_ci")) | fields)
+
+
+def _blank_slice(row: Comparison) -> Comparison:
+    """Whether a small slice has one class, or how many of the rarer, is its outcomes."""
+    if row.reason in _OF_OUTCOMES:
+        return _blank(row, reason="too_few_units", detail=None)
+    return _blank(row)

@@ -1,22 +1,39 @@
 """How numbers and times are written, in every report and format."""
 
+from collections.abc import Iterable
 from datetime import datetime
+from itertools import product
 
 from troth_contracts.calendars import Calendar, TimeUnit
 from troth_contracts.evidence import Interval
 
 
-def number(value: float | None, *, signed: bool = False) -> str:
-    """Four significant digits, or three and a sign for a difference. Whole from 1,000 up."""
+def number(value: float | None, *, signed: bool = False, digits: int = 0) -> str:
+    """Four significant digits, or three and a sign for a difference. Whole from 1,000 up.
+
+    `digits` asks for more of them.
+    """
     if value is None:
         return "undefined"
-    style = ",.0f" if 1000 <= abs(value) < 1e12 else ".3g" if signed else ".4g"
+    style = f".{max(digits, 3 if signed else 4)}g"
+    if 1000 <= abs(value) < 1e12:
+        style = f",.{max(digits - len(str(int(abs(value)))), 0)}f"
     return format(value + 0.0, "+" + style if signed and value else style)
 
 
-def figure(value: float | None, *, signed: bool = False) -> str | None:
+def digits_apart(values: Iterable[float | None], bounds: Iterable[float | None]) -> int:
+    """The fewest digits at which no value is written like a bound that it differs from."""
+    pairs = [(a, b) for a, b in product(values, bounds) if a is not None and b is not None]
+
+    def tell_apart(digits: int) -> bool:
+        return all(a == b or f"{a:.{digits}g}" != f"{b:.{digits}g}" for a, b in pairs)
+
+    return next((n for n in range(3, 17) if tell_apart(n) and tell_apart(max(n, 4))), 17)
+
+
+def figure(value: float | None, *, signed: bool = False, digits: int = 0) -> str | None:
     """A number for a table, where an unknown one leaves its cell empty."""
-    return None if value is None else number(value, signed=signed)
+    return None if value is None else number(value, signed=signed, digits=digits)
 
 
 def count(value: int | None) -> str | None:
@@ -27,8 +44,8 @@ def percent(share: float | None) -> str | None:
     return None if share is None else f"{share:.1%}"
 
 
-def interval(ci: Interval | None, *, signed: bool = True) -> str:
-    return " to ".join(number(bound, signed=signed) for bound in ci) if ci else "none"
+def interval(ci: Interval | None, *, signed: bool = True, digits: int = 0) -> str:
+    return " to ".join(number(end, signed=signed, digits=digits) for end in ci) if ci else "none"
 
 
 def level(confidence: float) -> str:

@@ -123,7 +123,7 @@ def test_a_failure_outranks_a_criterion_that_was_not_evaluated():
     )
     assert [c.result for c in report.verdict.criteria] == ["not_evaluated", "fail"]
     assert report.verdict.overall == "fail"
-    assert "It is worse" in sentences(report)[2]
+    assert "It is worse" in sentences(report)[1]
 
 
 @pytest.mark.parametrize(("blank", "reason"), [(28, None), (29, "unknown_outcomes")])

@@ -65,7 +65,7 @@ def test_a_bound_is_drawn_on_its_own_side_of_the_margin(low, drawn):
 
 
 def test_plots_share_an_axis_only_within_a_unit():
-    plots = [IntervalPlot("auc", 0.1, None), IntervalPlot("mae", -90, None, margin=5)]
+    plots = [IntervalPlot("auc", 0.1, None), IntervalPlot("mae", -90, None, (5, None))]
     plots.append(IntervalPlot("auc", 0.2, (0.1, 0.3)))
     spans = [(plot.axis.low, plot.axis.high) for plot in on_shared_axes(plots)]
     assert spans == [(0, 0.3), (-90, 5), (0, 0.3)]

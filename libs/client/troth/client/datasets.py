@@ -84,9 +84,7 @@ class DatasetCalls:
         if protocol is not None or not labels:
             terms = (yield from ProtocolCalls.protocol(self, protocol)).terms
             known = yield from labels_by_id(terms.labels)
-            wanted = {slice_.column for slice_ in terms.slices}
-            wanted.update(column for rule in terms.method.slices or () for column in rule.where)
-            slices = sorted({*(slices or ()), *wanted})
+            slices = sorted({*(slices or ()), *terms.slice_columns})
             holdout_id = holdout_id or terms.holdout_id
             temporal_plan = temporal_plan or terms.temporal_plan
         else:

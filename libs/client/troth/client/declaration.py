@@ -50,8 +50,9 @@ class Declaration(ProtocolTerms):
             pair.update({side: known("comparators", scorer) for side, scorer in pair.items()})
         if self.thresholds:
             body["thresholds"] = {known("comparators", k): at for k, at in self.thresholds.items()}
-        for bar in body.get("detection_quality", ()):
-            bar["label"] = known("labels", bar["label"])
+        for entry in (*body.get("detection_quality", ()), *(body.get("criteria") or ())):
+            if entry.get("label"):
+                entry["label"] = known("labels", entry["label"])
         if self.dataset:
             body["dataset_id"] = known("datasets", self.dataset)
         return body

@@ -84,7 +84,7 @@ def _from_pilot(report: Report, aim: Aim) -> list[Need]:
     supports = {support.label: support for support in report.evidence.support}
     needs = []
     for found, criterion in zip(report.evidence.comparisons, report.verdict.criteria, strict=False):
-        if aim.metric not in (None, found.metric):
+        if aim.metric not in (None, found.metric) or found.arm is None:
             continue
         if (spread := Spread.seen_in(found, 1 - report.evidence.level)) is None:
             raise InvalidArgument(
@@ -98,7 +98,7 @@ def _from_pilot(report: Report, aim: Aim) -> list[Need]:
             # The guards of a large pilot are too slight to measure, but a smaller test feels them.
             spread = replace(spread, guard=max(spread.guard, _AUC_GUARD / (spread.units * rarest)))
         effect = (found.improvement or 0.0) if aim.effect is None else aim.effect
-        margin = criterion.margin if aim.margin is None else aim.margin
+        margin = (criterion.margin or 0.0) if aim.margin is None else aim.margin
         need = _need(found.metric, spread, effect, margin, rarest, aim)
         needs.append(need.model_copy(update={"arm": name_of(report, found.arm)}))
     if not needs:

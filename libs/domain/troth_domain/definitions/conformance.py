@@ -7,8 +7,10 @@ from troth_contracts.definitions import ProtocolDefinition, TableSchema
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.labels import Label
 from troth_contracts.protocol import MODEL, ProtocolTerms
+from troth_domain.definitions.quality import fewest_units
 
 _OF_METHOD = {"kind", "interval", "resamples", "stratify", "normal_differences_assumed"}
+_SHORT_FORM = ("metrics", "margins")
 
 
 def _defined_terms(definition: ProtocolDefinition, slices: Iterable[str]) -> dict[str, Any]:
@@ -47,6 +49,17 @@ def conform(
     fixed["thresholds"] = _thresholds(definition, terms)
     for entry in given.pop("slices", ()):
         refuse_contradictions(definition, entry, {"min_units": definition.slices.min_units})
+    # Stored terms have these from the quality rules, and can be declared again.
+    if given.get("min_units") == fewest_units(definition):
+        del given["min_units"]
+    given = {name: said for name, said in given.items() if said or name not in _SHORT_FORM}
+    for one in terms.criteria or ():
+        refuse_contradictions(
+            definition,
+            {"a criterion's metric": one.metric},
+            {"a criterion's metric": definition.primary_metric},
+        )
+        check_slices(definition, (*slices, *one.columns))
     # These would change what the definition's interval means.
     unset = {"unanswered": None, "block_length": None}
     refuse_contradictions(definition, given, fixed | {"method": fixed["method"] | unset})
@@ -63,14 +76,8 @@ def conform(
 
 
 def definition_notices(definition: ProtocolDefinition) -> tuple[str, ...]:
-    local_only = (
-        definition.quality
-        or definition.table.model_copy(update={"max_unlabelled_share": 0}) != TableSchema()
-    )
-    notice = (
-        f"The quality policy and table schema of {definition.reference} apply to local runs. A "
-        "verdict rests on the paired comparison alone."
-    )
+    local_only = definition.table.model_copy(update={"max_unlabelled_share": 0}) != TableSchema()
+    notice = f"The table schema of {definition.reference} applies only to local runs."
     return (notice,) if local_only else ()
 
 

@@ -1,5 +1,6 @@
 """Plain text for a terminal or a CI log."""
 
+import math
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -63,17 +64,15 @@ def _plot(plot: IntervalPlot, marks: str) -> str:
         return ""
     bar, dot, line, blank = list(marks)
 
-    def nearest(value: float) -> int:
-        return 1 + round(plot.axis.share(value) * (_PLOT_WIDTH - 3))
-
-    def place(value: float) -> int:
-        side = (value > plot.margin) - (value < plot.margin)
-        return nearest(value) + (side if nearest(value) == nearest(plot.margin) else 0)
+    def cell(value: float) -> int:
+        steps = _PLOT_WIDTH - 3
+        return 1 + math.floor(plot.place(value, 1 / steps) * steps + 0.5)
 
     cells = [blank] * _PLOT_WIDTH
     if plot.ci:
-        for covered in range(place(plot.ci[0]), place(plot.ci[1]) + 1):
+        for covered in range(cell(plot.ci[0]), cell(plot.ci[1]) + 1):
             cells[covered] = bar
-    cells[nearest(plot.margin)] = line
-    cells[place(plot.estimate)] = dot
+    for bound in plot.lines:
+        cells[cell(bound)] = line
+    cells[cell(plot.estimate)] = dot
     return "".join(cells)

@@ -12,9 +12,14 @@ class Axis:
     @classmethod
     def around(cls, numbers: Iterable[float | None]) -> "Axis":
         """The shortest axis that holds zero and every known number."""
-        known = [0.0, *(number for number in numbers if number is not None)]
+        return cls.spanning([0.0, *numbers])
+
+    @classmethod
+    def spanning(cls, numbers: Iterable[float | None]) -> "Axis":
+        """The shortest axis that holds every known number."""
+        known = [number for number in numbers if number is not None] or [0.0]
         low, high = min(known), max(known)
-        return cls(low, high) if high > low else cls()
+        return cls(low, high) if high > low else cls(low - abs(low) - 1, high + abs(high) + 1)
 
     def share(self, number: float) -> float:
         """From 0 at the low end to 1 at the high end."""

@@ -28,9 +28,11 @@ def check_text(check: EvaluationCheck) -> str:
 
 def _gain_sentence(found: SmallestGain) -> str:
     part = f" on the slice {found.slice}" if found.slice else ""
-    what = f"{found.metric} of {found.label}{part} against {found.arm}, on {found.units:,} units"
+    against = f" against {found.arm}" if found.arm else ""
+    metric = f"{found.metric} gap" if found.gap else found.metric
+    what = f"{metric} of {found.label}{part}{against}, on {found.units:,} units"
     if found.gain is not None:
-        return f"{what}: about {_rounded(found.gain)}"
+        return f"{what}: about {_rounded(found.gain)}" + ("" if found.arm else " inside its bar")
     if found.standard_deviations is not None:
         return (
             f"{what}: at least {number(found.margin)} plus {_rounded(found.standard_deviations)} "

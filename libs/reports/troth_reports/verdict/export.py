@@ -12,7 +12,7 @@ from troth_reports.verdict.sentences import name_of
 _FINDINGS = (
     *("slice", "rule", "result", "reason", "model", "reference", "difference", "improvement"),
     *("ci_low", "ci_high", "margin", "p_value", "p_adjusted", "simultaneous_ci_low"),
-    *("simultaneous_ci_high", "conclusion", "units", "units_needed"),
+    *("simultaneous_ci_high", "conclusion", "units", "units_needed", "at_least", "at_most", "gap"),
 )
 
 
@@ -32,7 +32,7 @@ def report_csv(report: Report) -> str:
 
 
 def _row(
-    report: Report, found: Criterion | FamilyMember, role: str, candidate: str, arm: str
+    report: Report, found: Criterion | FamilyMember, role: str, candidate: str, arm: str | None
 ) -> dict[str, Any]:
     basis, label = report.evaluation_basis, report.labels[found.label]
     values = dict(found) | _bounds("simultaneous_ci", found.simultaneous_ci)
@@ -50,7 +50,7 @@ def _row(
         "metric": found.metric,
         "unit": label.unit if in_label_units else "targets" if found.metric == "missed" else None,
         "candidate": name_of(report, candidate),
-        "arm": name_of(report, arm),
+        "arm": name_of(report, arm) or None,
         "level": report.evidence.level,
         **{name: values.get(name) for name in _FINDINGS},
     }

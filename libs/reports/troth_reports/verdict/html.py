@@ -31,12 +31,12 @@ def report_section(report: Report) -> "Markup":
 def _slice_table(report: Report, column: str) -> Table:
     """One criterion after another, so that the plots on one axis stand together."""
     parts = [part for part in report.evidence.slices if part.column == column]
-    if not report.verdict.criteria:
+    if not parts[0].comparisons:
         return tables.estimates(report, parts)
     found = [
         (part, part.comparisons[place])
-        for place, criterion in enumerate(report.verdict.criteria)
+        for place in range(len(parts[0].comparisons))
+        if any(part.comparisons[place].model is not None for part in parts)
         for part in parts
-        if criterion.model is not None or part.comparisons[place].ci
     ]
     return tables.slices(report, found)

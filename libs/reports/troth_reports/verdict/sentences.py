@@ -8,7 +8,7 @@ from troth_contracts.protocol import MODEL
 from troth_contracts.report import Criterion, EarlierLook, FamilyMember, Report, Standing
 from troth_domain.attempts import divisor
 from troth_metrics.catalog import METRICS
-from troth_reports.formatting import interval, level, number, timestamp
+from troth_reports.formatting import digits_apart, interval, level, number, timestamp
 from troth_reports.verdict.metric_notes import metric_notes
 
 _NOT_CONFIRMATORY = {
@@ -40,6 +40,7 @@ _MATCHED_BY = {
 _NOT_EVALUATED = {
     "metric_not_applicable": "the metric does not fit this label, or needs probabilities that a "
     "scorer did not give. Choose a metric that fits",
+    "slice_not_in_dataset": "the dataset lacks its slice column. Add it with that column",
     "reference_failed": "the safeguard could not be fitted. Mend the features of the train split",
     "reference_skipped_label": "the safeguard was skipped for this label. Give it train rows and "
     "features, or judge against a comparator",
@@ -58,6 +59,9 @@ _NOT_EVALUATED = {
     "nothing. Its scores are probably reversed, such as the probability of another class. Judge "
     "against its right scores, on fresh test data",
 }
+
+_WITHIN_REACH = 100
+"""A size that is more times the present one than this rests on nothing but noise."""
 
 _LEFT_OUT = {
     "outside_window": "that begin after the plan's end",
@@ -121,7 +125,10 @@ def why_not_evaluated(criterion: Criterion) -> str:
     return criterion.detail or f"{why[:1].upper()}{why[1:]}."
 
 
-def name_of(report: Report, scorer: str) -> str:
+def name_of(report: Report, scorer: str | None) -> str:
+    """A bar or a gap has no reference, and so no name for one."""
+    if scorer is None:
+        return ""
     return report.evaluation_basis.names.get(scorer, "the model" if scorer == MODEL else scorer)
 
 
@@ -141,13 +148,22 @@ def headline(report: Report) -> str:
 
 
 def sentences(report: Report) -> list[str]:
-    each = [criterion_sentence(report, criterion) for criterion in report.verdict.criteria]
+    each = [criterion_sentence(report, criterion) for criterion in failures_first(report)]
     return [headline(report), *each, unit_of(report), *caveats(report)]
+
+
+def failures_first(report: Report) -> list[Criterion]:
+    """Clear failures, then those for want of data, then what was not evaluated, then passes."""
+    order = ("fail", "not_evaluated", "pass")
+    return sorted(
+        report.verdict.criteria,
+        key=lambda c: (order.index(c.result), c.shortfall == "too_little_data"),
+    )
 
 
 def findings(report: Report) -> list[str]:
     """A sentence for each criterion. Among many, a plain pass needs none."""
-    criteria = report.verdict.criteria
+    criteria = failures_first(report)
     told = [c for c in criteria if c.result != "pass" or c.unanswered or len(criteria) <= 4]
     return [criterion_sentence(report, criterion) for criterion in told]
 
@@ -232,12 +248,30 @@ def subject(report: Report, row: Criterion | Comparison | FamilyMember | Estimat
     """The metric, with its label and slice where there could be doubt."""
     label = f" of {report.labels[row.label].name}" if len(report.labels) > 1 else ""
     part = "" if isinstance(row, Estimate) or not row.slice else f" on the slice {row.slice}"
+    if isinstance(row, Criterion) and row.gap:
+        return f"{row.metric} gap{label} for {row.slice}"
     return f"{row.metric}{label}{part}"
+
+
+def digits_of(c: Criterion) -> int:
+    return digits_apart((c.estimate, *(c.ci or ())), c.bounds)
+
+
+def requirement(c: Criterion) -> str:
+    """Where the interval must be, such as "above 0.005" or "at least 0.7"."""
+    low, high = (number(bound, digits=digits_of(c)) for bound in c.bounds)
+    if c.arm:
+        return f"at least {low}" if c.rule == "hold" else f"above {low}"
+    if c.at_most is None:
+        return f"at least {low}"
+    return f"at most {high}" if c.bounds[0] is None else f"from {low} to {high}"
 
 
 def criterion_sentence(report: Report, criterion: Criterion) -> str:
     c, model, arm = criterion, name_of(report, MODEL), name_of(report, criterion.arm)
-    opening, confidence = f"{subject(report, c)} against {arm}", level(report.evidence.level)
+    opening = subject(report, c) + (f" against {arm}" if c.arm else "")
+    confidence, digits = level(report.evidence.level), digits_of(c)
+    spread = f"{confidence} interval {interval(c.ci, signed=bool(c.arm or c.gap), digits=digits)}"
     if c.reason:
         return f"{opening} was not evaluated ({c.reason}). {why_not_evaluated(c)}"
     if c.rule:
@@ -250,11 +284,22 @@ def criterion_sentence(report: Report, criterion: Criterion) -> str:
         )
         if c.rule == "beat" and c.ci and c.shortfall != "runs_rule":
             found += f"; over all runs, the {confidence} interval is {interval(c.ci)}"
-    else:
+    elif c.arm:
         found = (
             f"{model} scores {number(c.model)} and {arm} {number(c.reference)}, an improvement of "
-            f"{number(c.improvement, signed=True)} ({confidence} interval {interval(c.ci)}), "
-            f"which must be clearly above {number(c.margin)}"
+            f"{number(c.improvement, signed=True, digits=digits)} ({spread}), "
+            f"which must be clearly {requirement(c)}"
+        )
+    elif c.gap:
+        found = (
+            f"{model} scores {number(c.model)} and {number(c.reference)}, a gap of "
+            f"{number(c.difference, signed=True, digits=digits)} ({spread}), "
+            f"and the whole interval must be {requirement(c)}"
+        )
+    else:
+        found = (
+            f"{model} scores {number(c.model, digits=digits)} ({spread}), and the whole interval "
+            f"must be {requirement(c)}"
         )
     fallback = (
         f" Unanswered targets that took {arm}'s answer: {c.unanswered:,}." if c.unanswered else ""
@@ -268,14 +313,22 @@ def shortfall_sentence(c: Criterion) -> str:
         return "It is worse, and more data is unlikely to change that."
     if c.shortfall == "below_margin":
         return "Any improvement is smaller than the margin; more data is unlikely to change that."
+    if c.shortfall == "outside_bar":
+        return "None of it is, and more data is unlikely to change that."
     if c.shortfall != "too_little_data":
         return ""
-    if c.units_needed is None:
-        return "There is too little data to tell, and the estimate sits on the margin."
-    ahead = c.improvement is not None and c.improvement > c.margin
+    if c.units_needed is None or c.units_needed > _WITHIN_REACH * c.units:
+        return (
+            f"The estimate is so close to the {'margin' if c.arm else 'bar'} that even "
+            f"{_WITHIN_REACH} times the data would not tell."
+        )
+    (low, high), value = c.bounds, c.estimate or 0
+    ahead = (low is None or value > low) and (high is None or value < high)
+    what = "difference" if c.arm or c.gap else "value"
+    where = " on the smaller side" if c.gap else " in the slice" if c.scope and c.slice else ""
     longer = ", with a list longer in proportion," if METRICS[c.metric].is_list else ""
     return (
-        f"There is too little data to tell: if the difference stays as it is, about "
-        f"{c.units_needed:,} units in place of {c.units:,}{longer} would show that it "
+        f"There is too little data to tell: if the {what} stays as it is, about "
+        f"{c.units_needed:,} units{where} in place of {c.units:,}{longer} would show that it "
         f"{'passes' if ahead else 'falls short'}."
     )

@@ -7,48 +7,51 @@ from troth_contracts.report import Criterion, FamilyMember, Report
 from troth_reports.formatting import count, figure, interval, level, number
 from troth_reports.plots.intervals import IntervalPlot, on_shared_axes
 from troth_reports.table import Column, Table
-from troth_reports.verdict.sentences import name_of, subject
+from troth_reports.verdict.sentences import digits_of, failures_first, name_of, requirement, subject
 
 _METRIC, _AGAINST = Column("metric"), Column("against")
 _IMPROVEMENT, _UNITS = Column("improvement", "number"), Column("units", "number")
 
 
 def criteria(report: Report) -> Table:
-    """Each criterion, with its interval drawn against its margin."""
-    plots = on_shared_axes(
-        [
-            IntervalPlot((c.label, c.metric), c.improvement, _deciding(c), c.margin, c.reason)
-            for c in report.verdict.criteria
-        ]
-    )
+    """Each criterion, failures first, with its interval drawn against its bounds."""
+    judged = failures_first(report)
+    # One axis for each row: on a shared one, a weak reference would crowd the others together.
+    plots = on_shared_axes([_plot(place, c) for place, c in enumerate(judged)])
+    kinds = sorted({"improvement" if c.arm else "gap" for c in judged if c.arm or c.gap})[::-1]
     columns = (
         _METRIC,
-        _AGAINST,
+        Column("against", optional=True),
         Column("rule", "word", only="page", optional=True),
         Column("model", "number"),
-        Column("reference", "number"),
-        _IMPROVEMENT,
+        Column("reference", "number", optional=not kinds),
+        Column(" or ".join(kinds), "number", optional=not kinds),
         _interval_column(report),
-        Column("margin", "number", only="page"),
-        Column("against the margin", "plot", short="margin"),
+        Column("must be", "number"),
+        Column("against the bounds", "plot", short="bound"),
         Column("result", "result"),
     )
     rows = [
         (
             subject(report, c),
-            name_of(report, c.arm),
+            c.arm and name_of(report, c.arm),
             c.rule,
-            figure(c.model),
+            figure(c.model, digits=0 if plot.signed else plot.digits),
             figure(c.reference),
-            figure(c.improvement, signed=True),
-            interval(plot.ci) if plot.ci else None,
-            figure(c.margin),
+            figure(c.estimate, signed=True, digits=plot.digits) if plot.signed else None,
+            interval(plot.ci, signed=plot.signed, digits=plot.digits) if plot.ci else None,
+            requirement(c),
             plot,
             c.result,
         )
-        for c, plot in zip(report.verdict.criteria, plots, strict=True)
+        for c, plot in zip(judged, plots, strict=True)
     ]
     return Table(columns, rows)
+
+
+def _plot(place: int, c: Criterion) -> IntervalPlot:
+    signed = bool(c.arm or c.gap)
+    return IntervalPlot(place, c.estimate, _deciding(c), c.bounds, c.reason, signed, digits_of(c))
 
 
 def runs(report: Report) -> Table:

@@ -72,7 +72,7 @@ def set_up_run(
         }
     )
     terms = resolve_terms(
-        written, {LABEL: label}, definition, references_required=False, diagnostic_metrics=True
+        written, {LABEL: label}, definition, references_required=False, local_run=True
     ).terms
     return RunSetup(config, definition, label, as_written, terms)
 

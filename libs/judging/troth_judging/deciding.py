@@ -1,0 +1,124 @@
+"""The rows of the evidence for a protocol's `criteria`: by slice, against a bar, or as a gap."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from troth_contracts.evidence import Comparison
+from troth_contracts.protocol import ProtocolTerms
+from troth_domain.criteria import ComparisonKey, declared
+from troth_judging.label_sample import LabelSample, first_reason
+from troth_judging.paired_analysis import PairedAnalysis
+from troth_judging.slices import Part, missing_column, parts_of, rows_in, rows_where
+from troth_stats.gaps import Side, gap_interval, gap_standard_error
+
+FIGURES = ("model", "reference", "difference", "improvement", "ci", "standard_error", "p_value")
+
+
+def sample_on(whole: LabelSample, part: Part) -> LabelSample:
+    return whole if part == Part() else whole.on(rows_in(whole.aligned, part), part.min_units)
+
+
+def samples_for(
+    whole: LabelSample, keys: Iterable[ComparisonKey]
+) -> Iterator[tuple[LabelSample, list[ComparisonKey]]]:
+    """Each set of targets that one label's keys are measured on, with those keys.
+
+    A gap is with both of its sets, and a key that is `unmeasurable` with none.
+    """
+    terms = whole.terms
+    keys = [key for key in keys if key.label == whole.label_id and not unmeasurable(whole, key)]
+    for rule in terms.method.slices or ():
+        rows = rows_where(whole.aligned, rule.where)
+        yield whole.on(rows), [key for key in keys if key.slice == rule.name]
+    if not terms.method.slices:
+        for part, here in _by_part(terms, keys).items():
+            yield sample_on(whole, part), here
+
+
+def _by_part(terms: ProtocolTerms, keys: list[ComparisonKey]) -> dict[Part, list[ComparisonKey]]:
+    found = defaultdict(list)
+    for key in keys:
+        for part in parts_of(terms, key):
+            found[part].append(key)
+    return found
+
+
+def rows_for(
+    whole: LabelSample, keys: list[ComparisonKey], seed: int, alpha: float, **method: Any
+) -> dict[ComparisonKey, Comparison]:
+    """A row for each of one label's keys. Each set of targets is resampled once, for them all.
+
+    `method` overrides settings of the interval, such as `resamples`.
+    """
+    rows = {key: row for key in keys if (row := unmeasurable(whole, key))}
+    sides: dict[ComparisonKey, dict[Part, Comparison]] = defaultdict(dict)
+    for part, here in _by_part(whole.terms, [key for key in keys if key not in rows]).items():
+        analysis = PairedAnalysis(sample_on(whole, part), seed, here, **method)
+        for key in here:
+            row = analysis.compare(key, alpha)
+            sides[key][part] = row if part == Part() else _of_a_slice(row, analysis.sample)
+    for key, found in sides.items():
+        rows[key] = _gap(whole, key, found) if len(found) == 2 else next(iter(found.values()))
+    return rows
+
+
+def unmeasurable(whole: LabelSample, key: ComparisonKey) -> Comparison | None:
+    """The row of a criterion whose slice column is absent, or whose gap has no two values."""
+    one = declared(whole.terms, key)
+    if column := missing_column(whole.aligned, one):
+        detail = f"The dataset has no slice {column!r}. Add it with that column among its slices."
+        return Comparison(**key._asdict(), units=0, reason="slice_not_in_dataset", detail=detail)
+    if one.gap and key.scope and not key.scope.pair:
+        detail = f"A gap takes two values of {one.gap}, and these targets have fewer. Add others."
+        return Comparison(**key._asdict(), units=0, reason="too_few_units", detail=detail)
+    return None
+
+
+def _of_a_slice(row: Comparison, sample: LabelSample) -> Comparison:
+    """A figure that rests on a few targets would nearly give their outcomes, so it is left out."""
+    if row.reason not in ("too_few_units", "single_class"):
+        return row
+    detail = row.detail
+    if not row.units:
+        detail = "No target with an outcome is in this slice. Check its spelling, or add some."
+    elif row.units < (sample.min_shown or 0):
+        detail = (
+            f"A slice takes {sample.min_shown:,} units, and this has {row.units:,}. Add more, or "
+            "group it with another."
+        )
+    return row.model_copy(update=dict.fromkeys(FIGURES) | {"detail": detail})
+
+
+def _gap(whole: LabelSample, key: ComparisonKey, found: Mapping[Part, Comparison]) -> Comparison:
+    parts = parts_of(whole.terms, key)
+    both = [found[part] for part in parts]
+    row = Comparison(
+        **key._asdict(),
+        units=min(side.units for side in both),
+        unanswered=sum(side.unanswered for side in both),
+    )
+    if reason := first_reason(*(side.reason for side in both)):
+        detail = next(side.detail for side in both if side.reason == reason)
+        return row.model_copy(update={"reason": reason, "detail": detail})
+    first, second = (
+        Side(side.model or 0.0, side.ci or (0.0, 0.0), side.standard_error or 0.0) for side in both
+    )
+    correlation = -1.0 if _share_units(*(sample_on(whole, part) for part in parts)) else 0.0
+    numbers = {
+        "model": first.value,
+        "reference": second.value,
+        "difference": first.value - second.value,
+        "ci": gap_interval(first, second, correlation),
+        "standard_error": gap_standard_error(first, second, correlation),
+    }
+    return row.model_copy(update=numbers)
+
+
+def _share_units(one: LabelSample, other: LabelSample) -> bool:
+    if one.terms.dependence == "serial":
+        return True
+    ours, theirs = one.outcomes.entities, other.outcomes.entities
+    return ours is not None and theirs is not None and bool(np.isin(ours, theirs).any())

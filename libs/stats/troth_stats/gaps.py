@@ -1,0 +1,32 @@
+"""The interval of a gap: the difference between one scorer's values on two sets of rows.
+
+It is put together from each side's own interval, by the method of variance estimates recovery
+(Zou and Donner, 2008; for proportions, Newcombe, 1998). So it keeps each side's skew and guards.
+"""
+
+import math
+from typing import NamedTuple
+
+from troth_stats.terms import Interval
+
+
+class Side(NamedTuple):
+    value: float
+    ci: Interval
+    standard_error: float
+
+
+def gap_interval(first: Side, second: Side, correlation: float) -> Interval:
+    """Of the first value less the second, at the level of the sides' own intervals."""
+    difference = first.value - second.value
+    down = _combined(first.value - first.ci[0], second.ci[1] - second.value, correlation)
+    up = _combined(first.ci[1] - first.value, second.value - second.ci[0], correlation)
+    return difference - down, difference + up
+
+
+def gap_standard_error(first: Side, second: Side, correlation: float) -> float:
+    return _combined(first.standard_error, second.standard_error, correlation)
+
+
+def _combined(one: float, other: float, correlation: float) -> float:
+    return math.sqrt(max(one * one + other * other - 2 * correlation * one * other, 0.0))
