@@ -76,17 +76,28 @@ class ScoreColumns(Contract):
     target: Column | None = None
     as_of: Column | None = None
     labels: dict[Name, Column | dict[Name, Column]] = Field(
-        min_length=1,
+        default_factory=dict,
         description="Label id to a column, or to a map of class to probability column.",
     )
     holds: ColumnsHold | None = Field(
         None, description="Settles a column that could be scores or predicted classes."
     )
+    case: Column | None = Field(
+        None, description="A long table's key. Rows of one case are samples, and are averaged."
+    )
+    value: Column | None = Field(None, description="In place of `labels`, for the only label.")
+    by: Column | None = Field(None, description="With `case`: the column that names the scorers.")
+    name: Column | None = Field(None, description="The scorer in `by`, if not under its own name.")
+    where: dict[Column, str] | None = Field(None, description="With `case`: the rows to keep.")
 
     @model_validator(mode="after")
-    def _has_a_key(self) -> Self:
-        if self.entity is None and self.target is None:
-            raise ValueError("scores are joined by key: bind `entity`, `target` or both")
+    def _has_a_key_and_values(self) -> Self:
+        if not (self.entity or self.target or self.case):
+            raise ValueError("scores are joined by key: bind `entity`, `target` or `case`")
+        if bool(self.labels) == bool(self.value):
+            raise ValueError("give either `labels` or `value`")
+        if ((self.by or self.where) and not self.case) or (self.name and not self.by):
+            raise ValueError("`by` and `where` need `case`, and `name` needs `by`")
         return self
 
 

@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 from troth_contracts.base import Contract, Fingerprint, Id, Name, Text
 from troth_contracts.calendars import Calendar, TimeUnit, Zone
 from troth_contracts.columns import (
+    Column,
     DatasetColumns,
     Independent,
     ReadOptions,
@@ -24,6 +25,8 @@ class DatasetRequest(ReadOptions):
     name: Name
     file_id: Id
     columns: DatasetColumns
+    case: Column | None = None
+    """A long table's key: all rows of a case are one target, and agree in every bound column."""
     independent: Independent = False
     holdout_id: Name | None = None
     temporal_plan: TemporalPlan | None = None

@@ -13,8 +13,13 @@ from troth_contracts.protocol import ProtocolTerms
 class LabelDeclared(Label, Event):
     kind = "label.declared"
     about = "label_id"
+    event_version = 2
+    upcasters: ClassVar = {1: dict}
 
     label_id: Id
+
+    def earliest_version(self) -> int:
+        return 2 if self.task == "measure" and None in (self.unit, self.meaning) else 1
 
 
 class LabelRecord(Label, Recorded):

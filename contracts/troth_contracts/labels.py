@@ -83,8 +83,8 @@ class Label(Contract):
         for field, tasks in only_for.items():
             if getattr(self, field) is not None and self.task not in tasks:
                 raise ValueError(f"`{field}` is only for a {' or '.join(tasks)} label; remove it")
-        if self.task == "measure" and None in (self.unit, self.meaning, self.objective):
-            raise ValueError("a measure label needs `unit`, `meaning` and `objective`")
+        if self.task == "measure" and self.objective is None:
+            raise ValueError("a measure label needs its `objective`: maximize or minimize")
         if self.rule and self.maturation_days not in (None, self.rule.horizon_days):
             raise ValueError("a derived label matures at its horizon; remove `maturation_days`")
         return self

@@ -1,6 +1,8 @@
 """Scoring requests. Troth runs nobody's code: a job waits while the user's own worker scores."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
+
+from pydantic import model_validator
 
 from troth_contracts.base import Contract, Fingerprint, Id, Instant
 from troth_contracts.calendars import TimeUnit
@@ -77,6 +79,12 @@ class ScoringAnswer(ReadOptions):
     step: int
     file_id: Id
     columns: ScoreColumns
+
+    @model_validator(mode="after")
+    def _is_not_long(self) -> Self:
+        if self.columns.case or self.columns.value:
+            raise ValueError("a step has a row for each target: bind `target` and `labels`")
+        return self
 
 
 class ScoresStepped(Event):

@@ -52,6 +52,28 @@ def check_may_seal(
             )
 
 
+def with_defaults(
+    request: ScoresRequest, dataset: DatasetRecord, scorer: ModelRecord | ComparatorRecord
+) -> ScoresRequest:
+    """Spell out what `case`, `value` and `by` leave to the dataset and the scorer."""
+    columns = request.columns
+    filled: dict[str, object] = {}
+    if columns.value:
+        if len(dataset.labels) > 1:
+            raise InvalidArgument(
+                "label_required",
+                f"Dataset {dataset.name!r} has {len(dataset.labels)} labels. Say which column "
+                "scores which label, in place of `value`.",
+            )
+        filled |= {"labels": {dataset.labels[0]: columns.value}, "value": None}
+    if columns.case and not (columns.entity or columns.target):
+        by_entity = dataset.columns is not None and dataset.columns.target is None
+        filled["entity" if by_entity else "target"] = columns.case
+    if columns.by:
+        filled["name"] = columns.name or scorer.name
+    return request.model_copy(update={"columns": columns.model_copy(update=filled)})
+
+
 def check_request(
     request: ScoresRequest,
     dataset: DatasetRecord,

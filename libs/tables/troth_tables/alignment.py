@@ -8,7 +8,7 @@ from troth_contracts.errors import InvalidArgument
 from troth_tables.bind.duplicates import described
 from troth_tables.names import quoted
 from troth_tables.read.table import first
-from troth_tables.roles import answer_columns
+from troth_tables.roles import Role, answer_columns
 
 _EXAMPLES = 5
 
@@ -30,7 +30,7 @@ class ScoreCounts(TypedDict):
 def align(targets: pl.DataFrame, scores: pl.DataFrame) -> pl.DataFrame:
     """The answer columns of `scores`, one row for each target, null where there is none."""
     keys = _keys(targets, scores)
-    answers = answer_columns(scores.columns)
+    answers = answer_columns(scores.columns) + Role.SAMPLES.columns(scores.columns)
     if "as_of" in scores:
         rows = targets.select(*keys, "anchor").with_row_index("row").sort("anchor")
         joined = rows.join_asof(

@@ -23,6 +23,8 @@ from troth_tables.alignment import check_scores
 from troth_tables.bind.anchored_scores import AnchorColumn, bind_scores_at_anchors
 from troth_tables.bind.datasets import bind_dataset, dataset_counts
 from troth_tables.bind.entities import refuse_unclear_dataset
+from troth_tables.bind.long import LongTable
+from troth_tables.bind.long_scores import one_row_for_each_case
 from troth_tables.bind.stored_keys import former_identity, has_only_stored_keys, with_accents_apart
 from troth_tables.bind.times import calendar_of
 from troth_tables.calendars import with_counted_times
@@ -76,6 +78,8 @@ def store_uploaded_dataset(
     holdout_key: bytes,
 ) -> StoredDataset:
     table = read_file(blobs, file, request)
+    if request.case:
+        table = LongTable.of(table, by=None, case=request.case).by_case(request.columns.names(), {})
     frame = bind_dataset(table, request.columns, labels, request.temporal_plan)
     former = former_identity(table, request.columns, frame)
     if not request.independent:
@@ -98,6 +102,10 @@ def store_scores(
 ) -> tuple[StoredTable, dict[str, int]]:
     targets = dataset.whole()
     table = _read_scores(dataset, file, request)
+    if request.columns.case:
+        table = one_row_for_each_case(
+            table, request.columns, labels, anchor.name if anchor else None
+        )
     frame = bind_scores_at_anchors(table, request.columns, labels, targets, anchor, request.split)
     del table
     # An erased entity needs no score, and one that has a score all the same is no slip.

@@ -13,7 +13,7 @@ from troth.client.uploads import TableLike, table_name, upload, uploaded
 from troth.installation import require_polars
 from troth_contracts.columns import Split, TemporalPlan
 from troth_contracts.datasets import DatasetRecord
-from troth_contracts.errors import NotFound
+from troth_contracts.errors import InvalidArgument, NotFound
 from troth_contracts.files import FileRecord
 from troth_contracts.holdouts import AccessRecord, Outlook
 
@@ -49,7 +49,8 @@ class DatasetCalls:
         self,
         table: TableLike,
         *,
-        entity: str,
+        entity: str | None = None,
+        case: str | None = None,
         name: str | None = None,
         labels: Mapping[str, str | None] | None = None,
         protocol: Ref | None = None,
@@ -74,12 +75,18 @@ class DatasetCalls:
         protocol does. `independent` says that the entities are unrelated, although an unbound
         column such as `customer` repeats among them.
 
+        In a long table, all rows of one `case` are one target, and by default an entity.
+
         `entity` is the column of whom each row is about, `anchor` that of when the prediction is
         made, and `target` that of a row's own id. `split` holds train, validation or test. The
         other columns, and `reading` options such as `timezone`, are in docs/files.md.
 
         >>> client.add_dataset("may.csv", entity="customer", labels={"churned": "left"})
         """
+        if not (entity or case):
+            raise InvalidArgument("entity_required", "Give `entity`, or a long table's `case`.")
+        if case and entity and entity != case:
+            target = target or case
         name = name or table_name(table)
         if protocol is not None or not labels:
             terms = (yield from ProtocolCalls.protocol(self, protocol)).terms
@@ -93,7 +100,7 @@ class DatasetCalls:
         if isinstance(outcome_at, Mapping):
             outcome_at = yield from bind_labels(outcome_at, known)
         columns = {
-            "entity": entity,
+            "entity": entity or case,
             "labels": {
                 label_id: given.get(label_id) or (None if label.task == "measure" else label.name)
                 for label_id, label in known.items()
@@ -115,6 +122,7 @@ class DatasetCalls:
                 name=name,
                 file_id=(yield from upload(table)),
                 columns=columns,
+                case=case,
                 independent=independent or None,
                 holdout_id=holdout_id,
                 temporal_plan=temporal_plan,

@@ -106,6 +106,11 @@ class ScorerCalls:
         target: str | None = None,
         as_of: str | None = None,
         holds: ColumnsHold | None = None,
+        by: str | None = None,
+        case: str | None = None,
+        value: str | None = None,
+        name: str | None = None,
+        where: Mapping[str, str] | None = None,
         dataset: Ref | None = None,
         run: str | None = None,
         split: Split = "test",
@@ -121,14 +126,21 @@ class ScorerCalls:
         are. With `protocol`, the scores are checked against it before they are sealed. `holds`
         settles a column of whole numbers that could be "scores" or "classes".
 
+        In a long table, the rows of one `case` are averaged, and `value` is their column. `by` is
+        the column of scorers, in which this one has its own name or else `name`. `where` keeps
+        the rows that have these values.
+
         `as_of` is the column of when each score was given, `run` names one run of a scorer that
         varies, and `partial` allows unanswered targets. With `replace`, a steward's scores for a
         comparator take the place of an author's.
 
         >>> client.add_scores("scores.csv", "gbdt", column="p_churn")
         """
-        if (column is None) == (not labels):
-            raise InvalidArgument("score_column_required", "Give either `column` or `labels`.")
+        if sum(map(bool, (column, value, labels))) != 1:
+            raise InvalidArgument(
+                "score_column_required", "Give one of `column`, `value` and `labels`."
+            )
+        column = column or value
         dataset_id = None if dataset is None else (yield from resolve("datasets", dataset))
         scorer_id = yield from _scorer_id(scorer, dataset_id)
         if not dataset_id and scorer_id.startswith("mdl_"):
@@ -145,10 +157,13 @@ class ScorerCalls:
                     f"{judged.name} has the labels {names}. Say which column scores which label.",
                 )
             bound = yield from bind_labels(labels, known)
-        if not (entity or target):
+        if not (entity or target or case):
             # A dataset that was built from events hands out only opaque target ids.
             keys = judged.columns
             entity, target = (keys.entity, keys.target) if keys else (None, "target")
+        if by or value or where:
+            case = case or target or entity
+        more = {"holds": holds, "by": by, "case": case, "name": name, "where": where}
         protocol_id = None if protocol is None else (yield from resolve("protocols", protocol))
         return (
             yield from post(
@@ -158,7 +173,7 @@ class ScorerCalls:
                 dataset_id=judged.dataset_id,
                 file_id=(yield from upload(table)),
                 columns={"entity": entity, "target": target, "as_of": as_of, "labels": bound}
-                | ({"holds": holds} if holds else {}),
+                | {key: given for key, given in more.items() if given},
                 run=run,
                 split=split,
                 partial=partial,

@@ -1,6 +1,7 @@
 """A file or an in-memory table, on its way to /v1/files."""
 
 import shutil
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +12,7 @@ from troth.client.steps import parse
 from troth.installation import require_polars
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.files import FileRecord
-from troth_contracts.parts import expand, is_in_parts, pack
+from troth_contracts.parts import are_paths, expand, expand_all, is_in_parts, pack
 from troth_contracts.refusals import unusable_file
 
 
@@ -20,8 +21,10 @@ class _Frame(Protocol):
     def columns(self) -> Any: ...
 
 
-TableLike: TypeAlias = str | PathLike[str] | _Frame | dict[str, Any] | FileRecord
-"""A file, or a folder or glob of parts; a pandas, Polars or Arrow table; a dict of columns;
+TableLike: TypeAlias = (
+    str | PathLike[str] | Sequence[str | PathLike[str]] | _Frame | dict[str, Any] | FileRecord
+)
+"""A file, or a list, folder or glob of parts; a pandas, Polars or Arrow table; a dict of columns;
 or a file uploaded earlier."""
 
 
@@ -32,6 +35,13 @@ def upload(table: TableLike) -> Steps[str]:
 def uploaded(table: TableLike) -> Steps[FileRecord]:
     if isinstance(table, FileRecord):
         return table
+    if are_paths(table) and len(table) == 1:
+        table = table[0]
+    if are_paths(table) or (isinstance(table, str | PathLike) and is_in_parts(table)):
+        with TemporaryDirectory() as folder:
+            archive = Path(folder, "parts.zip")
+            yield Compute(lambda: _pack(table, archive))
+            return (yield from _send(archive, f"{table_name(table)}.parts.zip"))
     if not isinstance(table, str | PathLike):
         require_polars("A table in memory, unlike a file,")
         with TemporaryDirectory() as folder:
@@ -39,11 +49,6 @@ def uploaded(table: TableLike) -> Steps[FileRecord]:
             yield Compute(lambda: _write_parquet(table, copy))
             return (yield from _send(copy, copy.name))
     path = Path(table).expanduser()
-    if is_in_parts(path):
-        with TemporaryDirectory() as folder:
-            archive = Path(folder, "parts.zip")
-            yield Compute(lambda: _pack(path, archive))
-            return (yield from _send(archive, f"{table_name(path)}.parts.zip"))
     try:
         source = path.open("rb")
     except OSError as error:
@@ -59,6 +64,8 @@ def uploaded(table: TableLike) -> Steps[FileRecord]:
 
 def table_name(table: TableLike) -> str:
     """A file's name without its suffixes, or the name of the folder that holds a table's parts."""
+    if are_paths(table):
+        table = table[0]
     if isinstance(table, FileRecord):
         path = Path(table.name)
     elif not isinstance(table, str | PathLike):
@@ -70,9 +77,9 @@ def table_name(table: TableLike) -> str:
     return (Path(path.stem) if compressed else path).stem
 
 
-def _pack(source: Path, archive: Path) -> None:
+def _pack(source: Any, archive: Path) -> None:
     try:
-        pack(expand(source), archive)
+        pack(expand_all(source) if are_paths(source) else expand(source), archive)
     except OSError as error:
         raise unusable_file(error) from None
 

@@ -68,7 +68,10 @@ def bind_dataset(
     # A target's own id stands whatever its anchor, so only without both are repeats adjacent.
     identity = ["entity", "target"] if columns.target else frame.columns[: 1 + bool(columns.anchor)]
     if (columns.target and columns.anchor) or has_adjacent_repeats(ordered[identity]):
-        advice = "Keep one, or bind an `anchor` or `target` column that tells them apart."
+        advice = (
+            "Keep one, or bind an `anchor` or `target` column that tells them apart. For a long "
+            "table, give `case`."
+        )
         refuse_duplicates(table, frame[identity], advice, columns.target or columns.entity)
     return ordered
 

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import polars as pl
 
 from troth_contracts.errors import InvalidArgument
+from troth_metrics.scored import Task
 from troth_tables.bind.entities import may_name_units
 from troth_tables.bind.numbers import numbers, try_numbers
 from troth_tables.bind.samples import (
@@ -89,11 +90,8 @@ class LongTable:
                 f"{table.height:,} rows. Check --by and --case.",
             )
         case_of_row = _numbered(named, cases)
-        long = cls(
-            table, case, scorers, cases, case_of_row, scorer_of_row * len(cases) + case_of_row
-        )
-        if long.has_repeats:
-            refuse_variants(table, long.cell_of_row, named)
+        cell_of_row = scorer_of_row * len(cases) + case_of_row
+        long = cls(table, case, scorers, cases, case_of_row, cell_of_row)
         for column in filter(table.has, _SAME_CASE):
             long._require_one_value(column)
         return long
@@ -102,17 +100,18 @@ class LongTable:
     def has_repeats(self) -> bool:
         return self.cell_of_row.n_unique() < self.table.height
 
-    def answers(self, column: str, *, may_be_classes: bool = False) -> list[Answers]:
+    def answers(self, column: str, task: Task = "measure") -> list[Answers]:
         """Each scorer's mean of a column, case by case. Classes stay as they are written."""
-        if may_be_classes and not self.has_repeats:
-            values, unread = try_numbers(self.table, column)
-            values = values if unread is None else self.table.raw(column)
+        if self.has_repeats:
+            refuse_variants(self.table, self.cell_of_row, self.cases.gather(self.case_of_row))
+        if task in ("binary", "multiclass"):
+            values = self._scores_or_classes(column)
         else:
-            values = numbers(self.table, column, booleans=True)
+            values = numbers(self.table, column, booleans=task == "measure")
         if not self.has_repeats:
             return [Answers(each, None) for each in self._by_scorer(self.cell_of_row, values)]
         rows = pl.DataFrame({"cell": self.cell_of_row, "value": values})
-        counted = are_passes(values)
+        counted = task == "measure" and are_passes(values)
         # A sum of fractions depends on their order, and a result must not depend on the rows'.
         rows = rows if counted else rows.sort("value")
         cells = rows.group_by("cell").agg(mean_of_samples(pl.col("value")), samples=pl.len())
@@ -146,6 +145,19 @@ class LongTable:
             objects=frozenset(),
             packed=None,
         )
+
+    def _scores_or_classes(self, column: str) -> pl.Series:
+        values, unread = try_numbers(self.table, column)
+        if unread is None and not (values == values.floor()).all():
+            return numbers(self.table, column)
+        if self.has_repeats:
+            raise InvalidArgument(
+                "duplicate_case",
+                f"{self.table.name} has several rows for a case, and the classes in "
+                f"{quoted(column)} have no mean. Give probabilities, or judge a column that says "
+                "whether each sample was right.",
+            )
+        return self.table.raw(column)
 
     def _by_scorer(self, cells: pl.Series, values: pl.Series) -> list[pl.Series]:
         count = len(self.cases)
@@ -183,6 +195,11 @@ class LongTable:
         if values is None or values.equals(texts(table, self.case)):
             return False
         return first_mixed(self.case_of_row, values) is None
+
+
+def samples_header(header: str) -> str:
+    """The header of the column that says how many samples another's values are the means of."""
+    return f"samples for {header}"
 
 
 def scorer_of_each_row(table: Table, by: str) -> pl.Series:

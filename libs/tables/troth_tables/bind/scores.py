@@ -1,6 +1,6 @@
 """Binds a user's table as a scorer's answers, in the canonical order."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from troth_tables.bind.binary_scores import binary_scores
 from troth_tables.bind.classes import ClassMatcher, classes
 from troth_tables.bind.datasets import declared_label
 from troth_tables.bind.duplicates import has_adjacent_repeats, refuse_duplicates
+from troth_tables.bind.long import samples_header
 from troth_tables.bind.numbers import numbers
 from troth_tables.bind.stored_keys import spelt_as_stored
 from troth_tables.bind.times import times
@@ -44,11 +45,22 @@ def bind_scores(
             table, label_id, declared_label(labels, label_id), binding, columns.holds
         )
     )
+    frame = frame.with_columns(_samples(table, columns))
     frame = sort_rows(frame, identity.columns)
     if has_adjacent_repeats(frame[identity.columns]):
-        advice = "Keep one, or bind an `as_of` or `target` column that tells them apart."
+        advice = (
+            "Keep one, or bind an `as_of` or `target` column that tells them apart. If they are "
+            "samples of one case, give `case`."
+        )
         refuse_duplicates(table, identity, advice, columns.target or columns.entity)
     return frame
+
+
+def _samples(table: Table, columns: ScoreColumns) -> Iterator[pl.Series]:
+    """The counts that `one_row_for_each_case` put beside the means of passes and fails."""
+    for label_id, column in sorted(columns.labels.items()) if columns.case else ():
+        if isinstance(column, str) and table.has(header := samples_header(table.find(column))):
+            yield table.raw(header).alias(Role.SAMPLES.column(label_id))
 
 
 def score_columns(

@@ -32,6 +32,7 @@ async def seal(context: RegistryContext, caller: Caller, request: ScoresRequest)
     dataset = await records.get(DATASETS, request.dataset_id)
     scorer = await _scorer(records, request.scorer_id)
     scores.check_may_seal(caller, request, scorer)
+    request = scores.with_defaults(request, dataset, scorer)
     file = await bindable_file(records, request.file_id, caller)
     protocol = await records.get(PROTOCOLS, request.protocol_id) if request.protocol_id else None
     mentioned = {

@@ -7,6 +7,7 @@ import typer
 
 import troth
 from troth.cli import options
+from troth.cli.column_options import Files
 from troth.cli.options import Json, Limit, moment, pairs
 from troth.cli.output import progress, show, show_list
 from troth_reports.formatting import timestamp
@@ -33,8 +34,9 @@ def _column(meaning: str) -> typer.models.OptionInfo:
 
 
 def add(
-    file: Annotated[Path, typer.Argument(help=options.TABLE)],
-    entity: Annotated[str, _column("Who or what each row is about.")],
+    files: Files,
+    entity: Annotated[str | None, _column("Who or what each row is about.")] = None,
+    case: Annotated[str | None, _column("A long table's key: its rows are one target.")] = None,
     independent: options.Independent = False,
     label: Annotated[
         list[str] | None,
@@ -80,10 +82,13 @@ def add(
     from troth_contracts.columns import TemporalPlan
     from troth_contracts.config_files import read_model
 
-    with troth.Client() as client, progress(f"Adding {file.name}"):
+    if not (entity or case):
+        raise typer.BadParameter("give it, or a long table's --case", param_hint="--entity")
+    with troth.Client() as client, progress(f"Adding {files[0].name}"):
         dataset = client.add_dataset(
-            file,
+            files,
             entity=entity,
+            case=case,
             independent=independent,
             name=name,
             labels=pairs(label, "--label", bare=True),
@@ -108,7 +113,7 @@ def add(
             sheet=sheet,
         )
         text = _describe(client, dataset)
-    if dataset.name != (name or table_name(file)).strip():
+    if dataset.name != (name or table_name(files)).strip():
         text += "\nThese rows were added before, so they keep their first name and time."
     show(dataset, text, as_json=as_json)
 

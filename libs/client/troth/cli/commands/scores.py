@@ -1,13 +1,12 @@
 """`troth scores`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 import troth
 from troth.cli import options
-from troth.cli.column_options import Holds, held
+from troth.cli.column_options import Files, Holds, Where, held, option
 from troth.cli.names import names_of
 from troth.cli.options import Dataset, Json, Limit, pairs
 from troth.cli.output import echo, print_json, progress, show_list
@@ -25,7 +24,7 @@ def register(app: typer.Typer) -> None:
 
 
 def add(
-    file: Annotated[Path, typer.Argument(help="CSV, TSV, Parquet, JSON Lines or xlsx.")],
+    files: Files,
     model: Annotated[
         list[str] | None,
         typer.Option(
@@ -44,6 +43,17 @@ def add(
         str | None,
         typer.Option(metavar="COLUMN", help="When the score was given. [default: the anchor's]"),
     ] = None,
+    by: Annotated[
+        str | None,
+        option("A long table's column of scorers. NAME=OTHER is then its name there.", "COLUMN"),
+    ] = None,
+    case: Annotated[
+        str | None, option("A long table's key. A case's rows are averaged.", "COLUMN")
+    ] = None,
+    value: Annotated[
+        str | None, option("A long table's values. [default: score]", "COLUMN")
+    ] = None,
+    where: Where = None,
     dataset: Dataset = None,
     label: Annotated[
         list[str] | None,
@@ -89,6 +99,7 @@ def add(
 
     \b
     troth scores add scores.csv --model gbdt=p_new --comparator current=p_old
+    troth scores add runs.jsonl --by model --case id --value score --model new --comparator old
     """
     from troth.client.names import name_and_version
 
@@ -99,16 +110,18 @@ def add(
     if both := models.keys() & comparators.keys():
         raise typer.BadParameter(f"{min(both)!r} is the comparator's name", param_hint="--model")
     columns = [*models.values(), *comparators.values()]
-    if (label or probability) and columns != [""]:
+    # Without `by`, one column of values would be sealed as every scorer's.
+    by = by or ("model" if value and columns != [""] else None)
+    if (label or probability) and columns != [""] and not by:
         raise typer.BadParameter(
             "these need exactly one scorer, with no =COLUMN", param_hint="--label, --probability"
         )
     labels, classes = _bindings(pairs(label, "--label"), pairs(probability, "--probability"))
 
     sealed = []
-    with troth.Client() as client, progress(f"Sealing {file.name}"):
+    with troth.Client() as client, progress(f"Sealing {files[0].name}"):
         scorers = {name: client.comparator(name).comparator_id for name in comparators}
-        uploaded = client.upload(file)
+        uploaded = client.upload(files)
         for name in models:
             found = client.find_or_add_model(name, dataset)
             scorers[name], dataset = found.model_id, found.dataset_id
@@ -116,10 +129,16 @@ def add(
             protocol = client.evident_protocol(dataset, {scorers[name] for name in comparators})
         for name, column in (models | comparators).items():
             default = name_and_version(name)[0] if name in models else name
+            own = "score" if by else column or default
             scores = client.add_scores(
                 uploaded,
                 scorers[name],
-                column=None if labels else classes or column or default,
+                column=None if labels or value else classes or own,
+                by=by,
+                case=case,
+                value=value,
+                name=(column or default) if by else None,
+                where=pairs(where, "--where"),
                 labels=labels,
                 entity=entity,
                 target=target,

@@ -6,10 +6,9 @@ from troth.local.compare.classes import EACH_CLASS, fitting_columns
 from troth.local.compare.label import task_of
 from troth.local.compare.table import Columns, CompareSettings, compare_table
 from troth_contracts.base import Contract
-from troth_contracts.errors import InvalidArgument
 from troth_contracts.report import Report
-from troth_tables.bind.long import LongTable
-from troth_tables.bind.numbers import try_numbers
+from troth_metrics.scored import Task
+from troth_tables.bind.long import LongTable, samples_header
 from troth_tables.read.table import Table
 
 
@@ -41,15 +40,14 @@ def widened(
     table = long.table
     by_class = EACH_CLASS in value
     sources = list(fitting_columns(table, value).values()) if by_class else []
-    if long.has_repeats and columns.truth and not by_class:
-        _refuse_mean_of_classes(table, value, columns, settings)
+    task = _task(long, value, columns, settings)
     added, samples = {}, {}
     for source in sources or [value]:
-        found = long.answers(source, may_be_classes=columns.truth is not None)
+        found = long.answers(source, task)
         for scorer, answers in zip(long.scorers, found, strict=True):
             added[header := _header(source, scorer)] = answers.values
-            if answers.samples is not None and columns.truth is None:
-                samples[header] = f"samples for {header}"
+            if answers.samples is not None:
+                samples[header] = samples_header(header)
                 added[samples[header]] = answers.samples
     describing = columns.model_copy(update={"model": "", "references": {}}).names(table)
     model, *references = (_header(value, scorer) for scorer in long.scorers)
@@ -67,17 +65,9 @@ def _header(value: str, scorer: str) -> str:
     return f"{value} of {scorer.replace(EACH_CLASS, '(class)')}"
 
 
-def _refuse_mean_of_classes(
-    table: Table, value: str, columns: Columns, settings: CompareSettings
-) -> None:
-    values, unread = try_numbers(table, value)
-    if unread is None and not (values == values.floor()).all():
-        return
+def _task(long: LongTable, value: str, columns: Columns, settings: CompareSettings) -> Task:
+    if columns.truth is None:
+        return "measure"
     task = settings.task or ("binary" if settings.positive else None)
-    task = task or task_of(table, columns.truth, settings.metrics or (), False, lambda: False)
-    if task != "regression":
-        raise InvalidArgument(
-            "duplicate_case",
-            f"{table.name} has several rows for a case, and the classes in {value!r} have no mean. "
-            "Give probabilities, or compare a column that says whether each sample was right.",
-        )
+    metrics, by_class = settings.metrics or (), EACH_CLASS in value
+    return task or task_of(long.table, columns.truth, metrics, by_class, lambda: False)
