@@ -3,7 +3,7 @@
 import shutil
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -38,9 +38,7 @@ def present(
         # Exit code 0 would tell a pipeline that the model has passed.
         return typer.Exit(ExitCode.INCONCLUSIVE)
     if as_json:
-        # The report keeps the form that its fingerprint covers.
-        summary = evaluation.model_dump(mode="json", exclude={"report"})
-        print_json({**summary, "report": report.document()})
+        print_json(_document(evaluation, report))
     else:
         print_report(report)
         echo(f"\nReport {evaluation.report_id}")
@@ -54,3 +52,26 @@ def present(
 
         save(csv, report_csv(report).encode())
     return verdict_exit(report.verdict.overall, confirmatory=report.verdict.confirmatory)
+
+
+def present_all(evaluations: list["Evaluation"], *, as_json: bool) -> typer.Exit:
+    """The exit code is that of a fail if there is one, and 0 only if every one would have it."""
+    codes, documents = set(), []
+    for number, evaluation in enumerate(evaluations):
+        report = evaluation.report
+        assert report
+        verdict = report.verdict
+        codes.add(verdict_exit(verdict.overall, confirmatory=verdict.confirmatory).exit_code)
+        documents.append(_document(evaluation, report))
+        if not as_json:
+            if number:
+                echo()
+            present(evaluation, html=None, csv=None, as_json=False)
+    if as_json:
+        print_json({"items": documents})
+    return typer.Exit(ExitCode.FAILED if ExitCode.FAILED in codes else max(codes))
+
+
+def _document(evaluation: "Evaluation", report: "Report") -> dict[str, Any]:
+    """The report keeps the form that its fingerprint covers."""
+    return {**evaluation.model_dump(mode="json", exclude={"report"}), "report": report.document()}

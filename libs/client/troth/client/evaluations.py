@@ -1,14 +1,16 @@
 """Evaluations, trials and verdicts."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from troth.client.calls import Request, Steps, call
 from troth.client.datasets import fitting_protocols
 from troth.client.jobs import result_of, succeeded, wait_for
 from troth.client.names import Ref, id_of, only, resolve, unknown
+from troth.client.protocols import ProtocolCalls
 from troth.client.scorers import ScorerCalls
 from troth.client.steps import get, listed, parse, post
-from troth_contracts.errors import FailedPrecondition, NotFound
+from troth_contracts.errors import FailedPrecondition, InvalidArgument, NotFound
 from troth_contracts.evaluations import (
     Evaluation,
     EvaluationCheck,
@@ -40,16 +42,45 @@ class EvaluationCalls:
         """
         request = yield from _request(model, protocol, seed)
         if not anyway:
-            asked = Request("POST", "/v1/evaluations/check", {"estimate": False}, json=request)
-            check = parse(EvaluationCheck, (yield asked))
-            if check.fresh and check.obstacles and not check.already_requested:
-                raise FailedPrecondition(
-                    "would_waste_holdout",
-                    "This would spend a fresh holdout, and cannot be a confirmatory pass:"
-                    + "".join(f"\n  {obstacle}" for obstacle in check.obstacles)
-                    + "\nNothing was spent. To go ahead, add --anyway (in Python, anyway=True).",
-                )
+            yield from _refuse_waste(request)
         return (yield from _judged("/v1/evaluations", request, wait, timeout))
+
+    @call
+    def evaluate_all(
+        self,
+        models: Sequence[Ref],
+        protocol: Ref | None = None,
+        *,
+        seed: int | None = None,
+        anyway: bool = False,
+        timeout: float | None = None,
+    ) -> Steps[list[Evaluation]]:
+        """Judge several candidates in turn, each as one of the protocol's `looks`.
+
+        Scores that are sealed after the first look cannot be confirmatory. So unless `anyway`, all
+        are checked before any is judged. The other arguments are those of `evaluate`.
+
+        >>> [it.report.verdict.overall for it in client.evaluate_all(["forest", "gbdt"], "churn")]
+        """
+        requests = []
+        for model in models:
+            if (request := (yield from _request(model, protocol, seed))) in requests:
+                raise InvalidArgument("invalid_option", f"{model!r} is named twice. Keep one.")
+            requests.append(request)
+        for model, request in zip(models, requests, strict=True) if not anyway else ():
+            record = yield from ProtocolCalls.protocol(None, request["protocol_id"])
+            if len(requests) > record.terms.looks:
+                raise FailedPrecondition(
+                    "more_candidates_than_looks",
+                    f"Protocol {record.name!r} has `looks: {record.terms.looks}`, so of "
+                    f"{len(requests)} candidates the later ones would be exploratory. Nothing was "
+                    "spent. Judge fewer, or add --anyway (in Python, anyway=True).",
+                )
+            yield from _refuse_waste(request, f"Judging {getattr(model, 'name', model)}")
+        judged = []
+        for request in requests:
+            judged.append((yield from _judged("/v1/evaluations", request, True, timeout)))
+        return judged
 
     @call
     def check(
@@ -160,6 +191,18 @@ def _judged(
     if wait and job.report is None:
         return (yield from result_of(Evaluation, f"{path}/{job.report_id}", timeout))
     return succeeded(job)
+
+
+def _refuse_waste(request: dict[str, Any], what: str = "This") -> Steps[None]:
+    asked = Request("POST", "/v1/evaluations/check", {"estimate": False}, json=request)
+    check = parse(EvaluationCheck, (yield asked))
+    if check.fresh and check.obstacles and not check.already_requested:
+        raise FailedPrecondition(
+            "would_waste_holdout",
+            f"{what} would spend a fresh holdout, and cannot be a confirmatory pass:"
+            + "".join(f"\n  {obstacle}" for obstacle in check.obstacles)
+            + "\nNothing was spent. To go ahead, add --anyway (in Python, anyway=True).",
+        )
 
 
 def _request(model: Ref, protocol: Ref | None, seed: int | None) -> Steps[dict[str, Any]]:

@@ -38,7 +38,7 @@ class ProtocolCalls:
             ids["datasets", declaration.dataset] = yield from resolve(
                 "datasets", declaration.dataset
             )
-        ids |= yield from _declare_parts(declaration)
+        ids |= yield from declared_parts(declaration)
         request = Request("POST", "/v1/protocols", json=declaration.terms(ids))
         return parse(ProtocolRecord, (yield request))
 
@@ -52,7 +52,7 @@ class ProtocolCalls:
         >>> ids = client.declare_parts("protocol.yaml")["labels"]
         """
         found: dict[str, dict[str, str]] = {"labels": {}, "comparators": {}}
-        for (kind, name), id_ in (yield from _declare_parts(read_declaration(source))).items():
+        for (kind, name), id_ in (yield from declared_parts(read_declaration(source))).items():
             found[kind][name] = id_
         return found
 
@@ -176,7 +176,7 @@ def bind_labels(
     return by_id
 
 
-def _declare_parts(declaration: Declaration) -> Steps[dict[tuple[str, str], str]]:
+def declared_parts(declaration: Declaration) -> Steps[dict[tuple[str, str], str]]:
     """Nothing can be taken off the ledger, so all that can be checked is checked first."""
     ids: dict[tuple[str, str], str] = {}
     labels: dict[str, Label] = {}
