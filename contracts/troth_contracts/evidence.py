@@ -27,6 +27,11 @@ NotEvaluated = Literal[
     "reference_below_chance",
 ]
 """Why there is no evidence. The first that applies, in this order, is the one reported."""
+Guard = Literal["unseen_cases", "long_tail"]
+"""What sets a bound, where the variation in the sample does not: the allowance for a kind of case
+that the sample may have missed, or for an unbounded loss's tail."""
+Unbounded = Literal["loss", "weight", "entity_size"]
+"""What has no known limit, so that a few cases which the sample lacks could outweigh it."""
 
 
 class Support(Contract):

@@ -72,13 +72,17 @@ def _analyse(scenario, sample, scorers, rng):
 
 
 def _one_look(scenario, rng):
-    analysis = _analyse(scenario, *scenario.world(rng, scenario.entities), rng)
+    drawn = scenario.world(rng, scenario.entities)
+    analysis = _analyse(scenario, *drawn, rng)
+    percentile = replace(scenario, method=replace(scenario.method, interval="percentile"))
+    unguarded = _analyse(percentile, *drawn, rng)
     for metric in scenario.metrics:
         for margin in ("zero", "positive"):
             found = analysis.compare(metric, *MARGINS[margin])
             if found.reason:
                 continue
-            guarded, plain = found.interval(ALPHA), found.distribution.plain.interval(ALPHA)
+            guarded = found.interval(ALPHA)
+            plain = unguarded.compare(metric, *MARGINS[margin]).interval(ALPHA) or guarded
             yield (metric, margin), (found.improvement, guarded[0], plain[0])
             if margin == "positive":  # Swapping the scorers negates and reverses the interval.
                 yield (metric, "negative"), (-found.improvement, -guarded[1], -plain[1])

@@ -4,15 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from troth_contracts.evidence import Comparison
 from troth_contracts.protocol import ProtocolTerms
 from troth_domain.criteria import ComparisonKey, declared
 from troth_judging.label_sample import LabelSample, first_reason
 from troth_judging.paired_analysis import PairedAnalysis
 from troth_judging.slices import Part, missing_column, parts_of, rows_in, rows_where
-from troth_stats.gaps import Side, gap_interval, gap_standard_error
+from troth_stats.gaps import Side, gap_interval, gap_standard_error, shared_share
 
 FIGURES = ("model", "reference", "difference", "improvement", "ci", "standard_error", "p_value")
 
@@ -106,7 +104,7 @@ def _gap(whole: LabelSample, key: ComparisonKey, found: Mapping[Part, Comparison
     first, second = (
         Side(side.model or 0.0, side.ci or (0.0, 0.0), side.standard_error or 0.0) for side in both
     )
-    correlation = -1.0 if _share_units(*(sample_on(whole, part) for part in parts)) else 0.0
+    correlation = -_most_correlation(*(sample_on(whole, part) for part in parts))
     numbers = {
         "model": first.value,
         "reference": second.value,
@@ -117,8 +115,8 @@ def _gap(whole: LabelSample, key: ComparisonKey, found: Mapping[Part, Comparison
     return row.model_copy(update=numbers)
 
 
-def _share_units(one: LabelSample, other: LabelSample) -> bool:
+def _most_correlation(one: LabelSample, other: LabelSample) -> float:
     if one.terms.dependence == "serial":
-        return True
+        return 1.0
     ours, theirs = one.outcomes.entities, other.outcomes.entities
-    return ours is not None and theirs is not None and bool(np.isin(ours, theirs).any())
+    return 0.0 if ours is None or theirs is None else shared_share(ours, theirs)

@@ -51,6 +51,8 @@ class Metric:
     """On a binary label, it looks only at which scores reach the threshold."""
     ranks: bool = False
     """It looks only at the order of the scores, so a constant scorer is no more than chance."""
+    rests_on: Literal["each_class", "positives", "negatives", "everyone"] = "each_class"
+    """Which classes of a label must have `min_class_units` before it gets an interval."""
     needs_flags: bool = False
     """It is undefined for a scorer with no score at the threshold."""
     needs_payoffs: bool = False

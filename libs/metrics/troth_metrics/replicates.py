@@ -9,6 +9,9 @@ Array = Any
 
 Squares = Literal["rooted", "bare"]
 """A root takes away much of the skew of a sum of squares."""
+Ceiling = Literal["known", "marks", "scores"]
+"""Where a row's greatest value comes from: the metric or the label; the largest mark that was seen,
+which any scorer might get; or the most that this scorer's own most extreme score could lose."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,17 @@ class SampleSize:
 
 
 @dataclass(frozen=True, eq=False)
+class Trials:
+    """The metric is `scale` times the mean of these rows, which are the same for every scorer.
+
+    Where they are all 0 or 1, and each is a unit, the interval comes from their counts.
+    """
+
+    rows: Callable[[], Array]
+    scale: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
 class Replicates:
     """One scorer's metric on the sample (entry 0) and on each resample. NaN is undefined."""
 
@@ -45,6 +59,11 @@ class Replicates:
     """Whether a row that differs at all differs by its whole headroom, as 0 and 1 do."""
     squares: Squares | None = None
     """Set if it adds up squared errors, whose tails are far longer than the errors' own."""
+    trials: Trials | None = None
+    ceiling: Ceiling = "known"
+    explained: "tuple[Replicates, Replicates] | None" = None
+    """Set if it is the share of a variance that is explained: the root mean squared error, and
+    that variance."""
 
     @property
     def value(self) -> float:
@@ -59,9 +78,11 @@ def bounded(
     return Replicates(values, size, (value - lowest, highest - value))
 
 
-def counted(values: Array, size: SampleSize, highest: float = 1.0) -> Replicates:
+def counted(
+    values: Array, size: SampleSize, highest: float = 1.0, trials: Trials | None = None
+) -> Replicates:
     """The replicates of a count or a share, to which each row adds all or nothing."""
-    return replace(bounded(values, size, highest), all_or_nothing=True)
+    return replace(bounded(values, size, highest), all_or_nothing=True, trials=trials)
 
 
 def is_zero_or_one(values: Array) -> bool:

@@ -39,6 +39,9 @@ class MetricSettings:
         own = (self.thresholds or {}).get(scorer)
         return self if own is None else replace(self, threshold=own)
 
+    range: tuple[float, float] | None = None
+    """The least and the most that a regression's outcome or a measured value can be."""
+
     def clipped(self, values: Array) -> Array:
         return values if self.clip is None else values.clip(-self.clip, self.clip)
 
@@ -141,6 +144,10 @@ class Scored(Protocol):
     @property
     def absolute_errors(self) -> Array:
         """Of a regression, capped at the label's `clip`."""
+
+    @property
+    def largest_error(self) -> float | None:
+        """The most that an absolute error could be, by the label's `clip` and `range`."""
 
     @property
     def settings(self) -> MetricSettings: ...

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from troth_contracts.errors import InvalidArgument
+from troth_contracts.evidence import Unbounded
 from troth_metrics.catalog import METRICS, Metric
 from troth_metrics.replicates import Replicates, SampleSize
 from troth_metrics.scored import Later, MetricSettings
-from troth_stats.intervals.bootstrap import bootstrap_distribution
+from troth_stats.intervals.choice import default_distribution, what_is_unbounded
 from troth_stats.intervals.classical import classical_distribution, require_zero_or_one
 from troth_stats.intervals.distribution import NoInterval, SamplingDistribution
 from troth_stats.intervals.nearer_zero import nearer_zero
@@ -38,15 +39,16 @@ class Analysis:
     ) -> None:
         self._sample, self._truth, self._method = sample, outcomes.truth, method
         self._replicates, self._contributions = replicates, contributions
-        units = outcomes.resampling.units
+        self._units = units = outcomes.resampling.units
         self.units = units.count
         self._effective = units.count if units.weights is None else units.everyone.effective
         has_classes = sample.task in ("binary", "multiclass")
         self.class_units = int(outcomes.rarest.count) if has_classes else None
-        if has_classes and sum(size.count > 0 for size in outcomes.by_class) < 2:
+        self._by_class = outcomes.by_class if has_classes else []
+        if has_classes and sum(size.count > 0 for size in self._by_class) < 2:
             self.class_units = 0
-        self._too_small = self._check_size()
-        self.reason = self._too_small and self._too_small.reason
+        too_small = self._check_size()
+        self.reason = too_small and too_small.reason
 
     def estimate(self, metric: str, scorer: str) -> MetricEstimate:
         limits = METRICS[metric].lowest, METRICS[metric].highest
@@ -54,7 +56,10 @@ class Analysis:
         if limits == (None, None) and own and own.headroom:
             limits = own.value - own.headroom[0], own.value + own.headroom[1]
         distribution = self._distribution(metric, scorer)
-        return MetricEstimate(distribution, limits, self._value(metric, scorer))
+        unbounded = self._unbounded(metric, distribution, scorer)
+        return MetricEstimate(
+            distribution, limits, self._value(metric, scorer), unbounded=unbounded
+        )
 
     def compare(self, metric: str, model: str, reference: str) -> PairedDifference:
         entry = METRICS[metric]
@@ -70,12 +75,21 @@ class Analysis:
             improvement = abs(theirs) - abs(ours)
             if not self._why_no_interval(metric, order):
                 sides = self._replicates[metric, reference], self._replicates[f"-{metric}", model]
-                total = bootstrap_distribution(*sides, self._method)
+                total = default_distribution(*sides, self._method, self._units)
                 distribution = nearer_zero(ours, theirs, distribution, total)
         limits = (None, None) if entry.span is None else (-entry.span, entry.span)
-        return PairedDifference(
-            distribution, limits, ours, theirs, difference, improvement, self.units
-        )
+        figures = ours, theirs, difference, improvement, self.units
+        unbounded = self._unbounded(metric, distribution, model, reference)
+        return PairedDifference(distribution, limits, *figures, unbounded=unbounded)
+
+    def _unbounded(
+        self, metric: str, distribution: SamplingDistribution | NoInterval, *scorers: str
+    ) -> Unbounded | None:
+        if isinstance(distribution, NoInterval) or self._method.version < 2:
+            return None
+        sides = [self._replicates[metric, name] for name in scorers]
+        is_loss = (METRICS[metric].objective or self._sample.objective) == "minimize"
+        return what_is_unbounded(sides, self._units, is_loss=is_loss)
 
     def _value(self, metric: str, scorer: str) -> float | None:
         own = self._replicates.get((metric, scorer))
@@ -89,7 +103,7 @@ class Analysis:
         own = self._replicates[metric, scorer]
         other = None if minus is None else self._replicates[metric, minus]
         if self._method.kind == "bootstrap":
-            return bootstrap_distribution(own, other, self._method)
+            return default_distribution(own, other, self._method, self._units)
         return classical_distribution(
             self._method.kind,
             self._truth,
@@ -115,14 +129,15 @@ class Analysis:
         undefined = self.units and any(self._value(metric, name) is None for name in scorers)
         if undefined and entry.undefined:
             return NoInterval(*entry.undefined)
-        if undefined and not self._too_small:
+        too_small = self._check_size(entry.rests_on if self._method.version >= 2 else "each_class")
+        if undefined and not too_small:
             where = "on these targets."
             if entry.needs_flags:
                 where = "for a scorer that flags nothing. Check the threshold."
             return NoInterval("too_few_units", f"{metric} is undefined {where}")
-        return self._too_small
+        return too_small
 
-    def _check_size(self) -> NoInterval | None:
+    def _check_size(self, rests_on: str = "each_class") -> NoInterval | None:
         method = self._method
         noun = "entities" if method.block_length is None else "periods"
         fewest = method.fewest_units
@@ -141,7 +156,14 @@ class Analysis:
                 f"It takes {fewest} {noun}, and their weights make these {self.units} worth only "
                 f"{math.floor(self._effective)}. Add more, or cap the largest weights.",
             )
-        if self.class_units is not None and self.class_units < fewest_in_class:
+        if self.class_units is None or rests_on == "everyone":
+            return None
+        if rests_on != "each_class":
+            count = int(self._by_class[rests_on == "positives"].count)
+            detail = f"It takes {fewest_in_class} {noun} with {rests_on}, and there are {count}."
+            too_few = NoInterval("too_few_units", f"{detail} Add more of that class.")
+            return too_few if count < fewest_in_class else None
+        if self.class_units < fewest_in_class:
             return NoInterval(
                 "too_few_units",
                 f"It takes {fewest_in_class} {noun} in each class, and the rarest has "
@@ -238,6 +260,7 @@ def _averaged(runs: Sequence[Replicates]) -> Replicates:
         (lambda: np.mean([part() for part in parts], axis=0)) if parts else None,
         all(run.all_or_nothing for run in runs),
         runs[0].squares,
+        ceiling=next((run.ceiling for run in runs if run.ceiling != "known"), "known"),
     )
 
 

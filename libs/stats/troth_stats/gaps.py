@@ -7,7 +7,9 @@ It is put together from each side's own interval, by the method of variance esti
 import math
 from typing import NamedTuple
 
-from troth_stats.terms import Interval
+import numpy as np
+
+from troth_stats.terms import Array, Interval
 
 
 class Side(NamedTuple):
@@ -30,3 +32,17 @@ def gap_standard_error(first: Side, second: Side, correlation: float) -> float:
 
 def _combined(one: float, other: float, correlation: float) -> float:
     return math.sqrt(max(one * one + other * other - 2 * correlation * one * other, 0.0))
+
+
+def shared_share(first: Array, second: Array) -> float:
+    """The most that figures on two sets of rows can be correlated, from the rows' entity codes.
+
+    Only entities that are in both can correlate them. One with m rows adds between m and m squared
+    to a figure's variance, and whichever gives the shared entities more is taken.
+    """
+    both, product = np.intersect1d(first, second), 1.0
+    for codes in (first, second) if len(both) else ():
+        entities, rows = np.unique(codes, return_counts=True)
+        inside = np.isin(entities, both)
+        product *= max(float(part[inside].sum() / part.sum()) for part in (rows, rows * rows))
+    return product**0.5 if len(both) else 0.0

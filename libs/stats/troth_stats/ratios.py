@@ -128,4 +128,6 @@ def resample_durations(
     with np.errstate(invalid="ignore"):
         curves = {name: list(map(counted, top() / bases, sizes)) for name, top in above.items()}
     eligible = bases[:, 0].astype(np.int64).tolist()
-    return Durations(means, curves, eligible, highest, IntervalMethod(resamples=resamples))
+    # Stored backtests recompute by these intervals, and have a version of their own.
+    method = IntervalMethod(resamples=resamples, version=1)
+    return Durations(means, curves, eligible, highest, method)

@@ -1,12 +1,17 @@
 """The figures that an analysis gives. Undefined is None with a reason, never NaN."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from troth_contracts.evidence import Guard, Unbounded
 from troth_stats.intervals.distribution import NoInterval, SamplingDistribution
+from troth_stats.student import t_critical
 from troth_stats.terms import Interval
 
 Limits = tuple[float | None, float | None]
+
+_GUARDED_FROM = 1.25
+"""A guard is named where a bound lies so many times as far out as the normal curve would put it."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +21,8 @@ class _Figure:
     distribution: SamplingDistribution | NoInterval
     limits: Limits
     """The least and the most that the figure can be."""
+    unbounded: Unbounded | None = field(default=None, kw_only=True)
+    """What nothing bounds, so that the interval cannot speak for cases that the sample lacks."""
 
     @property
     def reason(self) -> str | None:
@@ -43,12 +50,25 @@ class _Figure:
             min(upper, math.inf if highest is None else highest) + 0.0,
         )
 
+    def _guard(self, value: float | None, alpha: float, ends: int) -> Guard | None:
+        interval, error = self.interval(alpha), self.standard_error
+        if value is None or interval is None or error is None:
+            return None
+        reach = max(abs(end - value) for end in list(interval)[:ends])
+        if reach <= _GUARDED_FROM * t_critical(alpha, math.inf) * error:
+            return None
+        return "long_tail" if self.unbounded == "loss" else "unseen_cases"
+
 
 @dataclass(frozen=True)
 class MetricEstimate(_Figure):
     """One scorer's metric."""
 
     value: float | None
+
+    def guard(self, alpha: float = 0.05) -> Guard | None:
+        """What sets either bound, if the variation that was seen does not."""
+        return self._guard(self.value, alpha, ends=2)
 
 
 @dataclass(frozen=True)
@@ -64,3 +84,7 @@ class PairedDifference(_Figure):
     @property
     def p_value(self) -> float | None:
         return None if isinstance(self.distribution, NoInterval) else self.distribution.p_value()
+
+    def guard(self, alpha: float = 0.05) -> Guard | None:
+        """What sets the lower bound, which decides, if the variation that was seen does not."""
+        return self._guard(self.improvement, alpha, ends=1)

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from troth_metrics.probabilities import are_probabilities
-from troth_metrics.replicates import Replicates, SampleSize, bounded
+from troth_metrics.replicates import Replicates, SampleSize, Trials, bounded
 from troth_metrics.scored import (
     ClassCounts,
     Confusion,
@@ -85,6 +85,19 @@ class ScoredRun:
         errors: Array = self.settings.clipped(np.abs(self.values - self.truth))
         return errors
 
+    @cached_property
+    def largest_error(self) -> float | None:
+        clip, limits = self.settings.clip, self.settings.range
+        if limits is None or not self._keeps_to_range:
+            return clip
+        return min(limits[1] - limits[0], clip or np.inf)
+
+    @property
+    def _keeps_to_range(self) -> bool:
+        """The range cannot bound the errors of a scorer that predicts outside it."""
+        lowest, highest = self.settings.range or (-np.inf, np.inf)
+        return bool(lowest <= self.values.min() and self.values.max() <= highest)
+
     @property
     def everyone(self) -> SampleSize:
         return self._units.everyone
@@ -120,7 +133,8 @@ class ScoredRun:
             if limits is None:
                 return Replicates(means, units.everyone, None, deviations)
             within = bounded(means, units.everyone, limits[1], limits[0])
-            return replace(within, deviations=deviations)
+            trials = Trials(lambda: values) if limits == (0, 1) else None
+            return replace(within, deviations=deviations, trials=trials)
 
         return finish
 

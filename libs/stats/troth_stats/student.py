@@ -39,7 +39,12 @@ def t_critical(alpha: float, df: float) -> float:
 
 def fair_coin_tail(heads: int, tosses: int) -> float:
     """P(at most `heads` in `tosses`)."""
-    return 1.0 if heads >= tosses else _incomplete_beta(tosses - heads, heads + 1, 0.5, 0.5)
+    return binomial_tail(heads, tosses, 0.5)
+
+
+def binomial_tail(ones: int, trials: int, chance: float) -> float:
+    """P(at most `ones` in `trials`), where each has this `chance`."""
+    return 1.0 if ones >= trials else _incomplete_beta(trials - ones, ones + 1, 1 - chance, chance)
 
 
 def _log_beta(a: float, b: float) -> float:

@@ -77,7 +77,11 @@ HOPELESS = {
     "so auc can show no difference": ({}, ROWS, GOOD, GOOD),
     "so f1 can show no difference": ({"metrics": ["f1"]}, ROWS, GOOD, 1.0 * (GOOD >= 0.5)),
     "so log_loss can show no difference": (
-        {"metrics": ["log_loss"], "margins": {"log_loss": -0.1}},
+        {
+            "metrics": ["log_loss"],
+            "margins": {"log_loss": -0.1},
+            "method": {"interval": "percentile"},
+        },
         ROWS,
         GOOD,
         GOOD,

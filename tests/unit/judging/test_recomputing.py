@@ -48,7 +48,9 @@ def test_a_protocol_of_method_1_is_judged_by_the_current_one_and_its_report_name
 def test_a_report_cannot_claim_another_method(protocol, claimed):
     altered = judge(declared(method={"version": protocol}), ROWS, SEALED).document()
     altered["verdict"]["recompute"]["method_version"] = claimed
-    assert "method_version" in recompute(Report.model_validate(altered), ROWS, SEALED)[0]
+    # Under a protocol of method 1 the claim is allowed, and the figures give it away.
+    differs = "ci[0]" if protocol == "1" else "method_version"
+    assert differs in recompute(Report.model_validate(altered), ROWS, SEALED)[0]
 
 
 def test_a_later_method_is_refused_in_a_protocol_and_in_a_report():

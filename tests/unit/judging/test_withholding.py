@@ -20,7 +20,7 @@ RUNS = {
     "slices": [{"name": "all", "rule": "beat"}],
 }
 CASES = {
-    "five positives": (FIVE, {"metrics": ["auc", "log_loss", "f1"], "slices": ["region"]}),
+    "five positives": (FIVE, {"metrics": ["auc", "recall", "f1"], "slices": ["region"]}),
     "one class": ([0] * 400, {"metrics": ["accuracy", "brier"]}),
     "too few entities, with a diagnostic": (
         TRUTH,

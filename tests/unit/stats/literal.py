@@ -133,7 +133,9 @@ TWINS = {
     "precision@list": lambda r: r.precision_of(r.listed(r.settings.list_size)),
     "recall@list": lambda r: r.recall_of(r.listed(r.settings.list_size)),
     "alert_precision@budget": lambda r: r.precision_of(r.listed(r.settings.alert_budget)),
-    "macro_f1": lambda r: sk.f1_score(r.truth, r.predictions, average="macro", **r.weighted),
+    "macro_f1": lambda r: sk.f1_score(
+        r.truth, r.predictions, labels=np.unique(r.truth), average="macro", **r.weighted
+    ),
     "macro_auc": lambda r: sk.roc_auc_score(r.truth, r.values, multi_class="ovr", **r.weighted),
     "r2": lambda r: sk.r2_score(r.truth, r.values, **r.weighted),
     "mae": lambda r: sk.mean_absolute_error(r.truth, r.values, **r.weighted),

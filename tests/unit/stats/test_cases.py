@@ -5,6 +5,7 @@ import pytest
 
 from tests.unit.stats.literal import SETTINGS, TASKS, metrics_of, problem
 from troth_contracts.errors import InvalidArgument
+from troth_metrics.catalog import METRICS
 from troth_metrics.scored import MetricSettings
 from troth_stats.analysis import analyse, point
 from troth_stats.terms import IntervalMethod, Sample
@@ -61,7 +62,9 @@ def test_billions_of_tied_pairs_do_not_overflow():
 def test_a_rare_or_absent_class_is_no_evidence(positives, reason):
     sample, scores = Sample("binary", np.arange(50) < positives), np.linspace(0, 1, 50)
     analysis = analyse(sample, {"a": scores, "b": 1 - scores}, metrics_of("binary"), SETTINGS)
-    assert {analysis.compare(name, "a", "b").reason for name in metrics_of("binary")} == {reason}
+    for name in metrics_of("binary"):
+        is_spared = positives and METRICS[name].rests_on in ("everyone", "negatives")
+        assert analysis.compare(name, "a", "b").reason == (None if is_spared else reason), name
     assert (analysis.estimate("auc", "a").value is None) == (positives == 0)
 
 

@@ -92,7 +92,7 @@ def test_a_declared_clip_leaves_room_for_a_loss_that_large():
 def test_repeating_each_row_adds_no_evidence():
     sample, scorers = problem("binary")
     repeated = Sample("binary", sample.truth.repeat(25), sample.entities.repeat(25))
-    metrics = ["auc", "accuracy", "log_loss"]
+    metrics = ["auc", "f1", "log_loss"]
     once = analyse(sample, scorers, metrics)
     often = analyse(repeated, {name: v.repeat(25) for name, v in scorers.items()}, metrics)
     for metric in metrics:
@@ -131,7 +131,8 @@ def test_step_curves_equal_their_columns_of_zeros_and_ones():
     everyone = resample_durations(reached, eligible + 9, points=9, seed=3)
     for day in range(1, 8):
         columns = {name: 1.0 * (levels >= day) for name, levels in reached.items()}
-        means = analyse(Sample("measure", np.zeros(300)), columns, ["mean"], seed=3)
+        method = IntervalMethod(version=1)
+        means = analyse(Sample("measure", np.zeros(300)), columns, ["mean"], method=method, seed=3)
         assert everyone.curve("a")[day - 1].ci == means.estimate("mean", "a").interval()
         assert everyone.curve("a", "b")[day - 1].ci == means.compare("mean", *"ab").interval()
     assert steps.curve("a")[2].value == np.sum(reached["a"] >= 3) / np.sum(eligible >= 3)

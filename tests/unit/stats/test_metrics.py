@@ -104,11 +104,12 @@ def test_probabilities_that_add_up_to_more_than_one_earn_nothing():
     assert point(sample, np.ones_like(honest), "log_loss") is None
 
 
-def test_macro_f1_skips_a_class_that_neither_occurs_nor_is_answered():
+def test_macro_f1_averages_over_the_classes_that_occur():
     truth, answers = np.array([0, 0, 1, 1, 40]), np.array([0, 2, 1, 1, 40])
     expected = literal("macro_f1", truth, np.eye(50)[answers])
     sample = Sample("multiclass", truth, classes=50)
-    assert point(sample, answers, "macro_f1") == pytest.approx(expected)
+    assert point(sample, answers, "macro_f1") == pytest.approx(expected) == 8 / 9
+    assert point(sample, answers, "macro_f1", method_version=1) == pytest.approx(2 / 3)
 
 
 def test_r2_survives_a_large_offset():

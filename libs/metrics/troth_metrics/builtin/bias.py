@@ -8,7 +8,7 @@ from troth_metrics.scored import Later, Scored
 
 
 def _mean_error(scored: Scored, sign: int) -> Later[Replicates]:
-    most = 1.0 if scored.task == "binary" else scored.settings.clip
+    most = 1.0 if scored.task == "binary" else scored.largest_error
     errors = scored.settings.clipped(sign * (scored.values - scored.truth))
     return scored.average(errors, None if most is None else (-most, most))
 
@@ -24,4 +24,5 @@ def bias() -> Metric:
         highest=None,
         in_label_units=True,
         needs_probabilities=True,
+        rests_on="everyone",
     )

@@ -1,28 +1,30 @@
 """Metrics that count true negatives too: `specificity`, `fpr`, `balanced_accuracy` and `mcc`."""
 
 from troth_metrics.catalog import metric
-from troth_metrics.replicates import Replicates, counted
+from troth_metrics.replicates import Replicates, Trials, counted
 from troth_metrics.scored import Later, Scored
 
 
-@metric("specificity", "binary", at_threshold=True)
+@metric("specificity", "binary", at_threshold=True, rests_on="negatives")
 def specificity(scored: Scored) -> Later[Replicates]:
     confusion = scored.confusion()
 
     def finish() -> Replicates:
         tn, fp, _, _ = confusion()
-        return counted(tn / (tn + fp), scored.by_class[0])
+        trials = Trials(lambda: ~scored.predictions[scored.truth == 0])
+        return counted(tn / (tn + fp), scored.by_class[0], trials=trials)
 
     return finish
 
 
-@metric("fpr", "binary", objective="minimize", at_threshold=True)
+@metric("fpr", "binary", objective="minimize", at_threshold=True, rests_on="negatives")
 def fpr(scored: Scored) -> Later[Replicates]:
     confusion = scored.confusion()
 
     def finish() -> Replicates:
         tn, fp, _, _ = confusion()
-        return counted(fp / (tn + fp), scored.by_class[0])
+        trials = Trials(lambda: scored.predictions[scored.truth == 0])
+        return counted(fp / (tn + fp), scored.by_class[0], trials=trials)
 
     return finish
 

@@ -1,7 +1,7 @@
 """Metrics of a confusion matrix: `accuracy`, `precision`, `recall`, `f1`, `missed`, `macro_f1`."""
 
 from troth_metrics.catalog import metric
-from troth_metrics.replicates import Array, Replicates, counted
+from troth_metrics.replicates import Array, Replicates, Trials, counted
 from troth_metrics.scored import Later, Scored
 
 
@@ -9,14 +9,22 @@ def _correct(scored: Scored) -> Array:
     return (scored.predictions == scored.truth).astype(float)
 
 
-@metric("accuracy", "binary", "multiclass", at_threshold=True, classical={"mcnemar": _correct})
+@metric(
+    "accuracy",
+    "binary",
+    "multiclass",
+    at_threshold=True,
+    classical={"mcnemar": _correct},
+    rests_on="everyone",
+)
 def accuracy(scored: Scored) -> Later[Replicates]:
+    trials = Trials(lambda: scored.predictions == scored.truth)
     if scored.task == "binary":
         confusion = scored.confusion()
 
         def binary() -> Replicates:
             tn, fp, fn, tp = confusion()
-            return counted((tp + tn) / (tn + fp + fn + tp), scored.everyone)
+            return counted((tp + tn) / (tn + fp + fn + tp), scored.everyone, trials=trials)
 
         return binary
 
@@ -24,7 +32,7 @@ def accuracy(scored: Scored) -> Later[Replicates]:
 
     def multiclass() -> Replicates:
         tp, fn, _ = counts()
-        return counted(tp.sum(axis=0) / (tp + fn).sum(axis=0), scored.everyone)
+        return counted(tp.sum(axis=0) / (tp + fn).sum(axis=0), scored.everyone, trials=trials)
 
     return multiclass
 
@@ -40,13 +48,14 @@ def precision(scored: Scored) -> Later[Replicates]:
     return finish
 
 
-@metric("recall", "binary", at_threshold=True)
+@metric("recall", "binary", at_threshold=True, rests_on="positives")
 def recall(scored: Scored) -> Later[Replicates]:
     confusion = scored.confusion()
 
     def finish() -> Replicates:
         _, _, fn, tp = confusion()
-        return counted(tp / (tp + fn), scored.by_class[1])
+        trials = Trials(lambda: scored.predictions[scored.truth == 1])
+        return counted(tp / (tp + fn), scored.by_class[1], trials=trials)
 
     return finish
 
@@ -63,13 +72,16 @@ def f1(scored: Scored) -> Later[Replicates]:
     return finish
 
 
-@metric("missed", "binary", objective="minimize", highest=None, at_threshold=True)
+@metric(
+    "missed", "binary", objective="minimize", highest=None, at_threshold=True, rests_on="positives"
+)
 def missed(scored: Scored) -> Later[Replicates]:
     confusion = scored.confusion()
 
     def finish() -> Replicates:
         _, _, fn, tp = confusion()
-        return counted(fn, scored.by_class[1], highest=float(tp[0] + fn[0]))
+        trials = Trials(lambda: (scored.truth == 1) & ~scored.predictions, len(scored.truth))
+        return counted(fn, scored.by_class[1], float(tp[0] + fn[0]), trials)
 
     return finish
 
@@ -81,8 +93,9 @@ def macro_f1(scored: Scored) -> Later[Replicates]:
     def finish() -> Replicates:
         tp, fn, fp = counts()
         denominators = 2 * tp + fn + fp
-        # A class that neither occurs nor is predicted has no F1, and is left out of the average.
-        classes = (denominators > 0).sum(axis=0)
+        # Every scorer is averaged over the classes that occur. Method 1 added those that a scorer
+        # answered, so that one stray answer lowered its whole average.
+        classes = ((denominators if scored.method_version < 2 else tp + fn) > 0).sum(axis=0)
         values = (2 * tp / (denominators + (denominators == 0))).sum(axis=0) / classes
         headroom = float(values[0] / classes[0]), float((1 - values[0]) / classes[0])
         return Replicates(values, scored.rarest, headroom, all_or_nothing=True)

@@ -10,8 +10,8 @@ def pinball(level: float) -> Metric:
     def compute(scored: Scored) -> Later[Replicates]:
         import numpy as np
 
-        clip, short = scored.settings.clip, scored.settings.clipped(scored.truth - scored.values)
-        limits = None if clip is None else (0.0, clip * max(level, 1 - level))
+        most, short = scored.largest_error, scored.settings.clipped(scored.truth - scored.values)
+        limits = None if most is None else (0.0, most * max(level, 1 - level))
         return scored.average(np.maximum(level * short, (level - 1) * short), limits)
 
     return Metric(compute, ("regression",), "minimize", highest=None, in_label_units=True)

@@ -5,7 +5,15 @@ from troth_metrics.replicates import Replicates
 from troth_metrics.scored import Later, Scored
 
 
-@metric("profit", "binary", lowest=None, highest=None, at_threshold=True, needs_payoffs=True)
+@metric(
+    "profit",
+    "binary",
+    lowest=None,
+    highest=None,
+    at_threshold=True,
+    needs_payoffs=True,
+    rests_on="everyone",
+)
 def profit(scored: Scored) -> Later[Replicates]:
     import numpy as np
 

@@ -9,24 +9,24 @@ from troth_metrics.scored import Later, Scored
 
 @metric("mae", "regression", objective="minimize", highest=None, in_label_units=True)
 def mae(scored: Scored) -> Later[Replicates]:
-    clip = scored.settings.clip
-    return scored.average(scored.absolute_errors, None if clip is None else (0.0, clip))
+    largest = scored.largest_error
+    return scored.average(scored.absolute_errors, None if largest is None else (0.0, largest))
 
 
 @metric("rmse", "regression", objective="minimize", highest=None, in_label_units=True)
 def rmse(scored: Scored) -> Later[Replicates]:
     import numpy as np
 
-    clip, rows, squares = scored.settings.clip, scored.row_counts(), scored.squared_errors()
+    largest, rows, squares = scored.largest_error, scored.row_counts(), scored.squared_errors()
 
     def finish() -> Replicates:
         means = squares.resampled / rows.resampled
         roots = np.sqrt(means)
         root, mse = float(roots[0]), float(means[0])
         # To first order a change in the mean square moves its root by 1 / (2 x root).
-        if clip is not None:
-            slope = 1 / max(2 * root, clip / math.sqrt(len(rows.by_unit)))
-            return Replicates(roots, scored.everyone, (root, (clip * clip - mse) * slope))
+        if largest is not None:
+            slope = 1 / max(2 * root, largest / math.sqrt(len(rows.by_unit)))
+            return Replicates(roots, scored.everyone, (root, (largest * largest - mse) * slope))
         scale = 1 / (2 * root * rows.resampled[0]) if root else 0.0
         return Replicates(
             roots,
@@ -47,22 +47,31 @@ def rmse(scored: Scored) -> Later[Replicates]:
 def r2(scored: Scored) -> Later[Replicates]:
     import numpy as np
 
-    clip, rows, squares = scored.settings.clip, scored.row_counts(), scored.squared_errors()
+    largest, rows, squares = scored.largest_error, scored.row_counts(), scored.squared_errors()
     distances, spread = scored.truth_spread()
+    root = rmse(scored)
 
     def finish() -> Replicates:
         sst = spread.resampled - distances.resampled * distances.resampled / rows.resampled
         # In a resample of one repeated truth, what is left of SST is rounding.
         shares = np.where(sst > 1e-12 * spread.resampled, squares.resampled / sst, np.nan)
-        if clip is not None:
-            worst = clip * clip * rows.resampled[0] / sst[0]
+        variance = Replicates(
+            sst / rows.resampled,
+            scored.everyone,
+            deviations=lambda: (
+                (spread.by_unit - rows.by_unit * (sst[0] / rows.resampled[0])) / rows.resampled[0]
+            ),
+        )
+        if largest is not None:
+            worst = largest * largest * rows.resampled[0] / sst[0]
             headroom = float(worst - shares[0]), float(shares[0])
-            return Replicates(1 - shares, scored.everyone, headroom)
+            return Replicates(1 - shares, scored.everyone, headroom, explained=(root(), variance))
         return Replicates(
             1 - shares,
             scored.everyone,
             deviations=lambda: (shares[0] * spread.by_unit - squares.by_unit) / sst[0],
             squares="bare",
+            explained=(root(), variance),
         )
 
     return finish

@@ -1,6 +1,7 @@
 """The bootstrap distribution of a metric's value, or of its difference from another's."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,9 @@ from troth_stats.intervals.percentile import Percentile
 from troth_stats.intervals.tails import seen_tails
 from troth_stats.terms import Array, IntervalMethod
 
+_NORM = 6
+"""Taking the larger of the two allowances passes falsely up to 3.9% of the time where they are
+equal. This norm adds an eighth there, and next to nothing elsewhere."""
 _MOSTLY_UNDEFINED = NoInterval(
     "too_few_units",
     "The metric is undefined in most resamples, because it rests on very few entities. Add more.",
@@ -38,7 +42,9 @@ def bootstrap_distribution(
     if method.interval == "percentile":
         return plain if varies else DEGENERATE
     size = SampleSize.smallest(part.size for part in sides)
-    headroom, slopes = _known_headroom(own, minus), (max(-slope, 0.0), max(slope, 0.0))
+    headroom = _known_headroom(own, minus, method.version)
+    slopes = max(-slope, 0.0), max(slope, 0.0)
+    norm = _norm(sides, method.version, bounded=headroom is not None)
     if headroom is None:
         if not varies:
             return DEGENERATE
@@ -56,9 +62,16 @@ def bootstrap_distribution(
     seen = (2 * length**2 + 1) / (3 * length**2)
     effective = max(size.effective / length, 2.0)
     error *= math.sqrt(effective / (effective - 1) / seen)
-    norm = 2 if all(part.all_or_nothing for part in sides) else 4
-    units = max(size.count / (length * size.heaviest), 1)
-    return Guarded(plain, error, effective - 1, slopes, units, headroom, norm)
+    units = size.count / size.heaviest
+    if method.version >= 2 and norm == _NORM:
+        units = min(units, size.effective)  # The units that were missed may be the large ones.
+    return Guarded(plain, error, effective - 1, slopes, max(units / length, 1), headroom, norm)
+
+
+def _norm(sides: Sequence[Replicates], version: int, *, bounded: bool) -> int:
+    if version >= 2 and bounded:
+        return _NORM
+    return 2 if all(part.all_or_nothing for part in sides) else 4
 
 
 def _moments(drawn: Array) -> tuple[float, float]:
@@ -73,12 +86,19 @@ def _moments(drawn: Array) -> tuple[float, float]:
     return scale * math.sqrt(second / (len(drawn) - 1)), scale * third / second
 
 
-def _known_headroom(own: Replicates, minus: Replicates | None) -> Sides | None:
+def _known_headroom(own: Replicates, minus: Replicates | None, version: int) -> Sides | None:
     if minus is None or own.headroom is None:
         return own.headroom
     if minus.headroom is None:
         return None
-    # An unseen unit is one where a scorer is at its extreme and the other is as usual. With
-    # values of 0 or 1 there is no usual: the other may just as well be at its own extreme.
-    join = sum if own.all_or_nothing and minus.all_or_nothing else max
-    return join((own.headroom[0], minus.headroom[1])), join((own.headroom[1], minus.headroom[0]))
+    (our_down, our_up), (their_down, their_up) = own.headroom, minus.headroom
+    # In a count or an average, an unseen unit may have one scorer at its best and the other at its
+    # worst. Any other metric allows for one scorer at its extreme and the other as usual.
+    opposite = own.all_or_nothing and minus.all_or_nothing
+    if version >= 2:
+        opposite = all(side.all_or_nothing or side.deviations for side in (own, minus))
+        if "marks" in (own.ceiling, minus.ceiling):
+            top = max(own.value + our_up, minus.value + their_up)
+            our_up, their_up = top - own.value, top - minus.value
+    join = sum if opposite else max
+    return join((our_down, their_up)), join((our_up, their_down))

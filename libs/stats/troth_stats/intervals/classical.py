@@ -58,16 +58,20 @@ class Discordance:
         rejected, kept = -1.0, (wins - losses) / n
         for _ in range(60):
             delta = (rejected + kept) / 2
-            # The likeliest chance of a loss, given that the true difference is delta.
-            b = (2 * n - wins + losses) * delta - wins - losses
-            root = math.sqrt(max(b * b + 8 * n * losses * delta * (1 - delta), 0.0))
-            variance = n * ((root - b) / (2 * n) + delta * (1 - delta))
+            variance = tango_variance(wins, losses, n, delta)
             # The continuity correction of 1 is McNemar's own, at delta = 0.
-            if wins - losses - n * delta - 1 > z * math.sqrt(max(variance, 0.0)):
+            if wins - losses - n * delta - 1 > z * math.sqrt(variance):
                 rejected = delta
             else:
                 kept = delta
         return rejected
+
+
+def tango_variance(wins: int, losses: int, n: int, delta: float) -> float:
+    """Of wins less losses, at the likeliest chance of a loss if the true difference is `delta`."""
+    b = (2 * n - wins + losses) * delta - wins - losses
+    root = math.sqrt(max(b * b + 8 * n * losses * delta * (1 - delta), 0.0))
+    return max(n * ((root - b) / (2 * n) + delta * (1 - delta)), 0.0)
 
 
 @dataclass(frozen=True)
