@@ -16,7 +16,7 @@ class Suite:
     def __init__(self, **terms):
         self.name = name = unique("suite")
         self.good, self.poor, self.old = (f"{name}-{it}" for it in ("good", "poor", "old"))
-        skills = {self.good: 1.5, self.poor: -1, self.old: 0}
+        skills = {self.good: 2.5, self.poor: -1, self.old: 0}
         self.rows = samples(80, 4, int(name[-8:], 16), **skills).with_columns(
             id=name + pl.col("id")
         )
@@ -50,11 +50,15 @@ def test_four_commands_judge_two_candidates(cli):
 
 
 def test_a_suite_that_exists_is_pinned_by_one_declaration_and_no_look_is_wasted(cli, client):
-    suite = Suite(order="before_answers", looks=2)
+    suite = Suite(order="before_answers", looks=2, metrics=["mean", "pass@2"])
     suite.rows.filter(model=suite.old).write_csv("current.csv")
     declared = cli("declare", "protocol.yaml", "--suite", "current.csv", *LONG[2:], "--json").json
     assert len(declared["pinned_scores"]) == 1
-    cli("scores", "add", "runs.jsonl", *LONG, "--model", suite.good, "--dataset", suite.name)
+    good = [*LONG, "--model", suite.good, "--dataset", suite.name]
+    suite.rows.unique(["model", "id"]).write_csv("once.csv")
+    assert "too_few_samples" in cli("scores", "add", "once.csv", *good, expect=3).err
+    cli("scores", "add", "runs.jsonl", *good)
+    assert "pass@2" in cli("evaluate", suite.good, "--check").out
     client.add_model(suite.poor, suite.name)
     assert "scores_missing" in cli("evaluate", suite.good, suite.poor, expect=3).err
     third = client.add_model(unique("third"), suite.name).name

@@ -15,6 +15,7 @@ from troth_contracts.protocol import MODEL, ProtocolTerms
 from troth_judging.exclusions import dropped_as_late
 from troth_tables.alignment import align
 from troth_tables.bind.datasets import sort_dataset
+from troth_tables.bind.samples import pass_at_k
 from troth_tables.roles import Role, probability_column
 
 ONLY_RUN = ""
@@ -57,6 +58,11 @@ class Aligned:
     @cached_property
     def periods(self) -> Array | None:
         return self.rows["anchor"].rank("dense").to_numpy() if "anchor" in self.rows else None
+
+    @property
+    def public_keys(self) -> pl.Series | None:
+        """What a message may call each row. A built dataset's test entities are secret."""
+        return next((self.rows[it] for it in ("target", "entity") if it in self.rows), None)
 
     def censored(self, label_id: str) -> Array:
         column = self.rows.get_column(f"censored:{label_id}", default=None)
@@ -110,6 +116,17 @@ class Predictions:
     values: Array
     missing: Array | None
     """Which rows are unanswered, or None if none is. Their values mean nothing."""
+    samples: Array | None = None
+    """How many passes and fails each value is the mean of, where a case has several."""
+
+    def any_of(self, k: int, whose: str, cases: pl.Series | None = None) -> "Predictions":
+        """Each row's chance that at least one of k samples passes."""
+        shares = pl.Series(self.values, dtype=pl.Float64)
+        if self.missing is not None:
+            shares = shares.set(pl.Series(self.missing), None)
+        samples = None if self.samples is None else pl.Series(self.samples)
+        chances = pass_at_k(k, shares, samples, whose, cases)
+        return Predictions(chances.fill_null(0).to_numpy(), self.missing)
 
     def take(self, rows: Array | None) -> "Predictions":
         if rows is None:
@@ -142,7 +159,9 @@ def predictions_in(frame: pl.DataFrame, label_id: str, label: Label) -> Predicti
         missing = np.logical_or.reduce([column.is_null().to_numpy() for column in columns])
         columns = [column.fill_null(0) for column in columns]
     arrays = [column.to_numpy() for column in columns]
-    return Predictions(arrays[0] if len(arrays) == 1 else np.column_stack(arrays), missing)
+    counts = frame.get_column(Role.SAMPLES.column(label_id), default=None)
+    samples = None if counts is None else counts.fill_null(0).to_numpy()
+    return Predictions(arrays[0] if len(arrays) == 1 else np.column_stack(arrays), missing, samples)
 
 
 def runs_to_judge(terms: ProtocolTerms, scorer: str, sealed: Mapping[str, Any]) -> list[str] | None:

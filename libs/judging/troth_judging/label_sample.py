@@ -10,10 +10,11 @@ import numpy as np
 from troth_contracts.evidence import NotEvaluated, SafeguardStatus, Support
 from troth_contracts.labels import Label
 from troth_contracts.protocol import MODEL, ProtocolTerms
-from troth_domain.criteria import ComparisonKey, as_written
+from troth_domain.criteria import ComparisonKey, as_written, metrics_of
 from troth_domain.methods import method_number
 from troth_judging.direction import runs_against
 from troth_judging.inputs import Aligned, Array, Predictions, predictions_in, runs_to_judge
+from troth_metrics.builtin.passes import k_of
 from troth_metrics.catalog import METRICS
 from troth_metrics.replicates import is_zero_or_one
 from troth_stats.terms import Sample
@@ -90,6 +91,18 @@ class LabelSample:
 
     def on(self, rows: Array, min_shown: int | None = None) -> "LabelSample":
         return replace(self, within=rows, min_shown=min_shown)
+
+    def as_judged_by(self, metric: str) -> "LabelSample":
+        """For pass@k, each row's own chance stands in for its mean. Other metrics take it whole."""
+        if not (k := k_of(metric)) or self.label.task != "measure":
+            return self
+        sealed, absent = {}, dict(self.absent)
+        for scorer, runs in self.sealed.items():
+            if metric in metrics_of(self.terms, self.label_id, self.label, scorer):
+                sealed[scorer] = [run.any_of(k, scorer) for run in runs]
+            else:
+                absent[scorer] = "missing_scores"
+        return replace(self, sealed=sealed, absent=absent)
 
     @cached_property
     def judged(self) -> Array | None:

@@ -9,10 +9,14 @@ from troth_contracts.protocol import MODEL
 from troth_domain.criteria import ComparisonKey, declared, fits, metrics_of
 from troth_judging.inputs import Array
 from troth_judging.label_sample import LabelSample, first_reason
+from troth_metrics.builtin.passes import k_of
 from troth_metrics.scored import MetricSettings
 from troth_stats.analysis import Analysis, analyse
 from troth_stats.seeds import named_seed
 from troth_stats.terms import IntervalMethod, Runs
+
+_Values = dict[str, list[Array] | NotEvaluated]
+"""Each scorer's predictions in each run, or why it has none."""
 
 
 def settings_of(sample: LabelSample) -> MetricSettings:
@@ -65,16 +69,15 @@ class PairedAnalysis:
         if only is not None:
             self._metrics = sorted({key.metric for key in only})
             references = references if any(key.arm for key in only) else ()
-        self._analysis: Analysis | None = None
-        self._values = {scorer: sample.alone(scorer) for scorer in (MODEL, *references)}
-        if sample.terms.method.unanswered and sample.unanswered(MODEL):
-            for reference in references:
-                self._values[_filled_from(reference)] = sample.beside(MODEL, reference)
+        self._references = references
+        # By the k of pass@k, whose values differ. All other metrics share None.
+        self._values_at: dict[int | None, _Values] = {}
+        self._analysis_at: dict[int | None, Analysis] = {}
 
     def sides(self, key: ComparisonKey) -> tuple[list[Array], list[Array]] | NotEvaluated:
         """Both sides' predictions in each run, or the first reason why they cannot be compared."""
-        ours = self._values[self._candidate(key)]
-        theirs = [] if key.arm is None else self._values[key.arm]
+        ours = self._values(key.metric)[self._candidate(key)]
+        theirs = [] if key.arm is None else self._values(key.metric)[key.arm]
         reason = self._reason(key.metric, ours, theirs)
         if reason or isinstance(ours, str) or isinstance(theirs, str):
             return reason or "missing_scores"
@@ -102,7 +105,7 @@ class PairedAnalysis:
             return self.empty_row(key, reason)
         if key.arm is None:
             return self._alone(key, alpha)
-        found = self._analysed().compare(key.metric, self._candidate(key), key.arm)
+        found = self.analysed(key.metric).compare(key.metric, self._candidate(key), key.arm)
         row = self.empty_row(key, first_reason(found.reason))
         numbers: dict[str, Any] = {
             "model": found.model,
@@ -115,11 +118,13 @@ class PairedAnalysis:
             "units": found.units,
         }
         if declared(self.sample.terms, key).relative_margin is not None:
-            numbers["reference_ci"] = self._analysed().estimate(key.metric, key.arm).interval(alpha)
+            numbers["reference_ci"] = (
+                self.analysed(key.metric).estimate(key.metric, key.arm).interval(alpha)
+            )
         return row.model_copy(update={**numbers, "ci": found.interval(alpha)})
 
     def _alone(self, key: ComparisonKey, alpha: float) -> Comparison:
-        found = self._analysed().estimate(key.metric, key.candidate)
+        found = self.analysed(key.metric).estimate(key.metric, key.candidate)
         numbers = {
             "model": found.value,
             "ci": found.interval(alpha),
@@ -136,16 +141,17 @@ class PairedAnalysis:
                 if metric not in metrics_of(sample.terms, sample.label_id, sample.label, scorer):
                     continue
                 row: dict[str, Any] = {"label": self.sample.label_id, "metric": metric}
-                if reason := self._reason(metric, self._values[scorer]):
+                if reason := self._reason(metric, self._values(metric)[scorer]):
                     yield Estimate(**row, scorer=scorer, reason=reason)
                     continue
-                found = self._analysed().estimate(metric, scorer)
+                found = self.analysed(metric).estimate(metric, scorer)
                 row |= {"value": found.value, "ci": found.interval(alpha)}
                 yield Estimate(**row, scorer=scorer, reason=first_reason(found.reason))
 
     def _candidate(self, key: ComparisonKey) -> str:
         filled = _filled_from(key.arm or "")
-        return filled if key.candidate == MODEL and filled in self._values else key.candidate
+        is_filled = key.candidate == MODEL and filled in self._values(key.metric)
+        return filled if is_filled else key.candidate
 
     def _reason(self, metric: str, *sides: list[Array] | NotEvaluated) -> NotEvaluated | None:
         return first_reason(
@@ -154,22 +160,33 @@ class PairedAnalysis:
             *(side for side in sides if isinstance(side, str)),
         )
 
-    def _analysed(self) -> Analysis:
-        if self._analysis is None:
+    def _values(self, metric: str) -> _Values:
+        if (k := k_of(metric)) not in self._values_at:
+            sample = self.sample.as_judged_by(metric)
+            values = {scorer: sample.alone(scorer) for scorer in (MODEL, *self._references)}
+            if sample.terms.method.unanswered and sample.unanswered(MODEL):
+                for reference in self._references:
+                    values[_filled_from(reference)] = sample.beside(MODEL, reference)
+            self._values_at[k] = values
+        return self._values_at[k]
+
+    def analysed(self, metric: str) -> Analysis:
+        """The analysis that holds this metric, of every scorer that can be judged."""
+        if (k := k_of(metric)) not in self._analysis_at:
             scorers = {
                 name: runs[0] if len(runs) == 1 else Runs(tuple(runs))
-                for name, runs in self._values.items()
+                for name, runs in self._values(metric).items()
                 if not isinstance(runs, str)
             }
-            self._analysis = analyse(
+            self._analysis_at[k] = analyse(
                 self.sample.outcomes,
                 scorers,
-                [metric for metric in self._metrics if fits(metric, self.sample.label)],
+                [it for it in self._metrics if fits(it, self.sample.label) and k_of(it) == k],
                 settings=settings_of(self.sample),
                 method=self._method,
                 seed=self._seed,
             )
-        return self._analysis
+        return self._analysis_at[k]
 
 
 def _filled_from(reference: str) -> str:

@@ -19,6 +19,7 @@ from troth_judging.inputs import (
 from troth_judging.label_sample import LabelSample, too_many_unanswered
 from troth_judging.slices import rows_by_value, rows_where, slice_values
 from troth_judging.thresholds import check_threshold
+from troth_metrics.builtin.passes import k_of
 from troth_metrics.catalog import METRICS
 from troth_metrics.probabilities import are_probabilities
 from troth_metrics.replicates import is_zero_or_one
@@ -140,6 +141,8 @@ def check_answers(
         if answers.unanswered < frame.height:
             metrics = [it for it in metrics_of(terms, label_id, label, scorer) if fits(it, label)]
             _check_values(terms, label, metrics, name or scorer, answers.answered)
+            for k in filter(None, map(k_of, metrics)):
+                answers.any_of(k, name or scorer, aligned.public_keys)
 
 
 def _check_values(

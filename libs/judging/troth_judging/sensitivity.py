@@ -30,6 +30,7 @@ from troth_judging.paired_analysis import PairedAnalysis
 from troth_judging.rules import bounds_of
 from troth_judging.safeguards.fitting import fit_safeguards
 from troth_judging.slices import slice_values
+from troth_metrics.builtin.passes import k_of
 from troth_metrics.probabilities import are_probabilities
 from troth_metrics.replicates import is_zero_or_one
 from troth_stats.student import t_critical
@@ -149,7 +150,11 @@ def _fewest_wins(sample: LabelSample, key: ComparisonKey, margin: float) -> floa
         old = np.full(len(sample.truth), worst)
         new = old.copy()
         new[order[:wins]] = 1 - worst
-        sealed = {MODEL: [Predictions(new, None)], key.arm or "": [Predictions(old, None)]}
+        samples = np.full(len(old), k_of(key.metric) or 1)
+        sealed = {
+            MODEL: [Predictions(new, None, samples)],
+            key.arm or "": [Predictions(old, None, samples)],
+        }
         others = {other: "missing_scores" for other in sample.terms.references if other != key.arm}
         trial = replace(sample, sealed=sealed, absent=others)  # type: ignore[arg-type]
         found = _analysis(trial).paired(key, sample.terms.alpha_per_look)

@@ -8,12 +8,13 @@ import polars as pl
 from troth_contracts.errors import FailedPrecondition
 from troth_contracts.protocol import MODEL, ProtocolTerms
 from troth_contracts.report import Basis, Criterion, Standing
-from troth_domain.criteria import Labels, direction
+from troth_domain.criteria import Labels, direction, metrics_of
 from troth_domain.criteria_checks import margins_of
 from troth_judging.inputs import ONLY_RUN, Aligned, Scorers, align_inputs
 from troth_judging.measuring import measure_aligned
 from troth_judging.verdict import conclude
 from troth_ledger.canonical import fingerprint
+from troth_metrics.builtin.passes import k_of
 from troth_tables.roles import Role, probability_column
 
 
@@ -95,6 +96,11 @@ def _perfect(
     terms: ProtocolTerms, labels: Labels, label_id: str, aligned: Aligned
 ) -> list[pl.Series]:
     label, name = labels[label_id], Role.SCORE.column(label_id)
+    most_samples = max((k_of(it) or 0 for it in metrics_of(terms, label_id, label)), default=0)
+    if label.task == "measure" and most_samples:
+        best, rows = float(direction("mean", label) > 0), aligned.rows.height
+        samples = pl.Series(Role.SAMPLES.column(label_id), np.full(rows, most_samples))
+        return [pl.Series(name, np.full(rows, best)), samples]
     if label.task == "measure":
         return [_best_measure(terms, aligned, name, direction("mean", label))]
     truth = aligned.rows[Role.LABEL.column(label_id)].fill_null(0)
@@ -114,7 +120,8 @@ def _best_measure(terms: ProtocolTerms, aligned: Aligned, name: str, sign: int) 
     """Passes and failures have a best value. Any other measure can always be bettered."""
     frames = [frame for runs in aligned.answers.values() for frame in runs.values()]
     seen = np.concatenate([[0], *(f[name].drop_nulls().to_numpy() for f in frames if name in f)])
-    if np.isin(seen, (0, 1)).all():
+    sampled = Role.SAMPLES.column(Role.SCORE.key(name))
+    if np.isin(seen, (0, 1)).all() or all(sampled in frame for frame in frames):
         return pl.Series(name, np.full(aligned.rows.height, float(sign > 0)))
     far = 1000 * (np.abs(seen).max() + max([0, *(abs(it) for _, it, _ in margins_of(terms))]))
     # It varies a little, because differences that are all alike have no interval.

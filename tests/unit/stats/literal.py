@@ -143,6 +143,7 @@ TWINS = {
     "pinball@{level}": lambda r, level: sk.mean_pinball_loss(
         r.truth, r.values, alpha=level, **r.weighted
     ),
+    "pass@{k}": lambda r, k: r.mean(r.values),
     "mean": lambda r: r.mean(r.values),
 }
 """By the template that a metric registered. Every metric must have one."""

@@ -58,7 +58,7 @@ class SuiteCalls:
             name=name,
             case=case,
             labels={ids["labels", label]: None},
-            slices=[part.column for part in declaration.slices],
+            slices=sorted(declaration.slice_columns),
             holdout_id=declaration.holdout_id or name,
         )
         for comparator in comparators:

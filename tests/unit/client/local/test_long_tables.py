@@ -1,5 +1,7 @@
 """Comparing the scorers of a table that has a row for each sample."""
 
+from itertools import combinations
+
 import numpy as np
 import polars as pl
 import pytest
@@ -90,6 +92,21 @@ def test_outcomes_and_slices_describe_a_case():
     assert refusal(long.with_columns(y="score"), **classes).reason == "case_differs"
     halves = samples().with_columns(half=pl.col("id") < "c030")
     assert len(compare(halves, slices=["half"]).report.evidence.slices) == 2
+
+
+def test_pass_at_k_is_the_share_of_all_choices_of_k_samples_that_hold_a_pass():
+    long = samples(each=6).filter(pl.int_range(pl.len()) % 11 > 0)
+    found = compare(long, metrics=["pass@1", "pass@3", "mean"])
+    by_metric = {it.metric: it for it in found.criteria}
+    cases = long.filter(model="old").group_by("id").agg("score")["score"].to_list()
+    literal = np.mean([np.mean([any(it) for it in combinations(case, 3)]) for case in cases])
+    assert by_metric["pass@3"].reference == pytest.approx(literal)
+    assert by_metric["pass@1"].reference == pytest.approx(by_metric["mean"].reference)
+    assert compare(long, metrics="pass@3", objective=None).criteria[0].ci == by_metric["pass@3"].ci
+    short = refusal(long, metrics="pass@6")
+    assert (short.reason, "'c000' has 5" in short.detail) == ("too_few_samples", True)
+    marks = long.with_columns(pl.col("score") / 2)
+    assert refusal(marks, metrics="pass@1").reason == "pass_at_k_needs_passes"
 
 
 def inspect_log(model, marks):

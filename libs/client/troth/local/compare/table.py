@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -30,6 +30,7 @@ from troth_judging.scores import check_answers
 from troth_judging.thresholds import check_threshold
 from troth_judging.verdict import conclude
 from troth_ledger.canonical import fingerprint
+from troth_metrics.builtin.passes import k_of
 from troth_metrics.catalog import PRIMARY_METRIC, Objective
 from troth_metrics.scored import Task
 from troth_tables.bind.classes import distinct_classes
@@ -103,9 +104,24 @@ class CompareSettings(Contract):
     seed: Seed = 0
 
 
+class Prepared(NamedTuple):
+    """A table's terms and rows, checked and ready to measure."""
+
+    terms: ProtocolTerms
+    labels: dict[str, Label]
+    aligned: Aligned
+    basis: Basis
+
+
 def compare_table(
     table: Table, columns: Columns, settings: CompareSettings, model_name: str
 ) -> Report:
+    terms, labels, aligned, basis = prepare(table, columns, settings, model_name)
+    measurement = measure_aligned(terms, labels, aligned, settings.seed)
+    return conclude(terms, labels, measurement, NOT_REGISTERED, basis)
+
+
+def prepare(table: Table, columns: Columns, settings: CompareSettings, model_name: str) -> Prepared:
     label = _label(table, columns, settings)
     labels = {LABEL: label}
     names = {MODEL: model_name} | {_arm(name): name for name in columns.references}
@@ -114,7 +130,7 @@ def compare_table(
     if not settings.independent:
         refuse_unclear_entity(table, columns.entity, columns.names(table), columns.slices.values())
     for scorer, runs in aligned.answers.items():
-        check_answers(terms, labels, aligned, scorer, runs[ONLY_RUN])
+        check_answers(terms, labels, aligned, scorer, runs[ONLY_RUN], names[scorer])
         is_chosen = isinstance(settings.threshold, float)
         check_threshold(terms, labels, scorer, runs[ONLY_RUN], names[scorer], is_chosen=is_chosen)
     basis = Basis(
@@ -123,8 +139,7 @@ def compare_table(
         entity_column=columns.entity,
         names={scorer: _one_line(name) for scorer, name in names.items()},
     )
-    measurement = measure_aligned(terms, labels, aligned, settings.seed)
-    return conclude(terms, labels, measurement, NOT_REGISTERED, basis)
+    return Prepared(terms, labels, aligned, basis)
 
 
 def _one_line(name: str) -> str:
@@ -147,7 +162,8 @@ def _label(table: Table, columns: Columns, settings: CompareSettings) -> Label:
         lambda: _knows_more_classes(table, columns, settings),
     )
     fields = {"name": _one_line(truth or "measure"), "task": task, "clip": settings.clip}
-    fields |= {"objective": settings.objective}
+    only_passes = truth is None and all(map(k_of, settings.metrics or ("mean",)))
+    fields |= {"objective": settings.objective or ("maximize" if only_passes else None)}
     if (task == "measure") != (truth is None):
         raise InvalidArgument(
             "truth_does_not_fit_task",
@@ -158,7 +174,7 @@ def _label(table: Table, columns: Columns, settings: CompareSettings) -> Label:
         raise InvalidArgument("invalid_option", "Only a binary task has a positive class.")
     more: dict[str, Any] = {}
     if truth is None:
-        if settings.objective is None:
+        if fields["objective"] is None:
             raise InvalidArgument(
                 "objective_required",
                 "With no `truth`, each scorer's own values are compared. Give `objective`: "
