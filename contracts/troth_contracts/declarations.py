@@ -19,6 +19,8 @@ class LabelDeclared(Label, Event):
     label_id: Id
 
     def earliest_version(self) -> int:
+        if self.task == "ranking":
+            return 2
         return 2 if self.task == "measure" and None in (self.unit, self.meaning) else 1
 
 

@@ -46,6 +46,8 @@ class Support(Contract):
     unlabelled: int = 0
     censored: int = 0
     class_targets: tuple[int, ...] | None = None
+    queries_without_relevant: Omittable[int] = None
+    """Of a ranking label: the queries that have no relevant item, and so score 0."""
 
 
 class Estimate(Contract):

@@ -21,11 +21,27 @@ def check_metric_settings(terms: ProtocolTerms, labels: Labels) -> None:
     ]
     _check_payoffs(terms, metrics)
     _check_thresholds(terms, metrics)
+    if any(labels[label].task == "ranking" for label in terms.labels):
+        _check_ranking(terms)
     if terms.method.kind == "runs" and (signed := [it.name for it in metrics if it.is_signed]):
         raise InvalidArgument(
             "method_does_not_fit_metric",
             f"{signed[0]} has no better direction, so runs cannot be ranked by it. Use the "
             "bootstrap method.",
+        )
+
+
+def _check_ranking(terms: ProtocolTerms) -> None:
+    if terms.method.unanswered:
+        raise InvalidArgument(
+            "setting_not_for_method",
+            "In a ranking, a reference's score means nothing among the model's. Remove "
+            "`unanswered`, and give the items that the model leaves out one lowest score.",
+        )
+    if terms.ties != "shared":
+        raise InvalidArgument(
+            "setting_not_for_metric",
+            "A ranking's entity is the query, so its key can break no tie. Remove `ties`.",
         )
 
 

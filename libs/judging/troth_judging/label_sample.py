@@ -14,6 +14,8 @@ from troth_domain.criteria import ComparisonKey, as_written, metrics_of
 from troth_domain.methods import method_number
 from troth_judging.direction import runs_against
 from troth_judging.inputs import Aligned, Array, Predictions, predictions_in, runs_to_judge
+from troth_judging.naive_forecast import previous_outcomes
+from troth_judging.queries import ranks_within, without_relevant
 from troth_metrics.builtin.passes import k_of
 from troth_metrics.catalog import METRICS
 from troth_metrics.replicates import is_zero_or_one
@@ -128,7 +130,16 @@ class LabelSample:
             classes=len(self.label.classes or ()) or 2,
             objective=self.label.objective or "maximize",
             periods=self._judged(self.aligned.periods) if serial else None,
+            previous=self._judged(self._previous),
         )
+
+    @property
+    def _previous(self) -> Array | None:
+        if not any(
+            METRICS[it].needs_series for it in metrics_of(self.terms, self.label_id, self.label)
+        ):
+            return None
+        return previous_outcomes(self.aligned, self.truth, self.known)
 
     @cached_property
     def support(self) -> Support:
@@ -153,6 +164,9 @@ class LabelSample:
             unlabelled=unknown - censored + (self._dropped if self.within is None else 0),
             censored=censored,
             class_targets=by_class,
+            queries_without_relevant=without_relevant(entities, truth)
+            if self.label.task == "ranking"
+            else None,
         )
 
     @cached_property
@@ -178,6 +192,8 @@ class LabelSample:
     def is_reversed(self, scores: Array, against: Array) -> bool:
         """Whether some scores clearly run against the outcomes, or against other scores."""
         units, periods = self.outcomes.entities, self.outcomes.periods
+        if self.label.task == "ranking":
+            scores, against = ranks_within(units, scores), ranks_within(units, against)
         if periods is not None:
             units = periods // (self.terms.method.block_length or 1)
         classes = self.outcomes.classes if self.label.task == "multiclass" else None
@@ -211,7 +227,8 @@ class LabelSample:
     @property
     def shown_support(self) -> Support:
         small = self.support.units < (self.min_shown or 0)
-        return self.support.model_copy(update={"class_targets": None}) if small else self.support
+        hidden = dict.fromkeys(("class_targets", "queries_without_relevant"))
+        return self.support.model_copy(update=hidden) if small else self.support
 
     @cached_property
     def predictions(self) -> dict[str, list[Predictions]]:

@@ -76,7 +76,7 @@ def measure_aligned(
 ) -> Measurement:
     """`measure`, for scores that are already row for row with the targets."""
     require_known_version(terms)
-    check_rows(terms, aligned)
+    check_rows(terms, labels, aligned)
     version = method_number(method_version)
     samples = [
         LabelSample.of(terms, label, labels[label], aligned, safeguards, version)

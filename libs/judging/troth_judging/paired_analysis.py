@@ -105,7 +105,9 @@ class PairedAnalysis:
             return self.empty_row(key, reason)
         if key.arm is None:
             return self._alone(key, alpha)
-        found = self.analysed(key.metric).compare(key.metric, self._candidate(key), key.arm)
+        found = (
+            self.analysed(key.metric).compare(key.metric, self._candidate(key), key.arm).at(alpha)
+        )
         row = self.empty_row(key, first_reason(found.reason))
         numbers: dict[str, Any] = {
             "model": found.model,
@@ -124,7 +126,7 @@ class PairedAnalysis:
         return row.model_copy(update={**numbers, "ci": found.interval(alpha)})
 
     def _alone(self, key: ComparisonKey, alpha: float) -> Comparison:
-        found = self.analysed(key.metric).estimate(key.metric, key.candidate)
+        found = self.analysed(key.metric).estimate(key.metric, key.candidate).at(alpha)
         numbers = {
             "model": found.value,
             "ci": found.interval(alpha),
@@ -144,7 +146,7 @@ class PairedAnalysis:
                 if reason := self._reason(metric, self._values(metric)[scorer]):
                     yield Estimate(**row, scorer=scorer, reason=reason)
                     continue
-                found = self.analysed(metric).estimate(metric, scorer)
+                found = self.analysed(metric).estimate(metric, scorer).at(alpha)
                 row |= {"value": found.value, "ci": found.interval(alpha)}
                 yield Estimate(**row, scorer=scorer, reason=first_reason(found.reason))
 

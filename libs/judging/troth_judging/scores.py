@@ -17,6 +17,8 @@ from troth_judging.inputs import (
     rows_of,
 )
 from troth_judging.label_sample import LabelSample, too_many_unanswered
+from troth_judging.naive_forecast import check_series
+from troth_judging.queries import check_queries
 from troth_judging.slices import rows_by_value, rows_where, slice_values
 from troth_judging.thresholds import check_threshold
 from troth_metrics.builtin.passes import k_of
@@ -47,10 +49,10 @@ def check_targets(
                 f"The protocol judges {labels[label].name!r} ({label}), and the dataset has no "
                 "outcomes for it. Add the dataset with a column for that label.",
             )
-        if labels[label].task == "regression":
+        if labels[label].task in ("regression", "ranking"):
             outcomes = aligned.rows[Role.LABEL.column(label)].drop_nulls().to_numpy()
             _check_size(f"The outcomes of {labels[label].name!r}", outcomes)
-    check_rows(terms, aligned)
+    check_rows(terms, labels, aligned)
     for part in terms.slices:
         rows_by_value(aligned, part.column)
     for rule in terms.method.slices or ():
@@ -58,7 +60,13 @@ def check_targets(
     criteria(terms, labels, slice_values(terms, aligned))
 
 
-def check_rows(terms: ProtocolTerms, aligned: Aligned) -> None:
+def check_rows(terms: ProtocolTerms, labels: Labels, aligned: Aligned) -> None:
+    for label_id in terms.labels:
+        label = labels[label_id]
+        if label.task == "ranking":
+            check_queries(terms, aligned, label.name)
+        if needy := [it for it in metrics_of(terms, label_id, label) if METRICS[it].needs_series]:
+            check_series(aligned, needy[0])
     if terms.dependence == "serial" and "anchor" not in aligned.rows:
         raise InvalidArgument(
             "anchors_required",

@@ -27,6 +27,7 @@ from troth_judging.deciding import rows_for, samples_for
 from troth_judging.inputs import Array, Names, Predictions, Scorers, align_inputs
 from troth_judging.label_sample import LabelSample
 from troth_judging.paired_analysis import PairedAnalysis
+from troth_judging.queries import ranks_within
 from troth_judging.rules import bounds_of
 from troth_judging.safeguards.fitting import fit_safeguards
 from troth_judging.slices import slice_values
@@ -69,7 +70,9 @@ def smallest_gains(
             train = dataset.select("entity", "split", Role.LABEL.column(label_id))
             train = train.filter(split="train").drop("split").drop_nulls()
             truth = _stand_in_outcomes(whole, train.to_series(1).to_numpy())
-            whole = replace(whole, truth=_clustered(truth, aligned.entities, _likeness(train)))
+            if label.task != "ranking":
+                truth = _clustered(truth, aligned.entities, _likeness(train))
+            whole = replace(whole, truth=truth)
         here = [key for key in keys if key.label == label_id and fits(key.metric, label)]
         for sample, paired in samples_for(whole, [key for key in here if key.arm]):
             found += _estimates(sample, paired)
@@ -172,6 +175,11 @@ def _stand_in_outcomes(sample: LabelSample, known: Array) -> Array:
     if task == "multiclass":
         return _stand_in_classes(runs, known, len(sample.label.classes or ()), draws)
     noise = np.log(draws / (1 - draws))
+    if task == "ranking":
+        ranks = np.mean([ranks_within(sample.aligned.entities, run) for run in runs], axis=0)
+        grades = np.sort(known) if len(known) else np.arange(10) // 9
+        places = np.argsort(np.argsort(_SPREAD_OF_LOGITS * ranks + noise))
+        return np.asarray(grades[places * len(grades) // len(places)], float)
     if task == "regression":
         centre: Array = np.mean(runs, axis=0)
         total = known.var() if len(known) > 1 else 2 * centre.var()

@@ -104,7 +104,7 @@ def _perfect(
     if label.task == "measure":
         return [_best_measure(terms, aligned, name, direction("mean", label))]
     truth = aligned.rows[Role.LABEL.column(label_id)].fill_null(0)
-    if label.task == "regression":
+    if label.task in ("regression", "ranking"):
         return [truth.alias(name)]
     if label.task == "binary":
         threshold = terms.threshold_of(MODEL)

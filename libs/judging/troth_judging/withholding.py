@@ -10,6 +10,7 @@ _ABOUT_SCORERS = (None, "degenerate_interval", "reference_below_chance")
 """No reason, or one that itself tells something of how a scorer did."""
 _COVERAGE_CHECK = "G6"
 _VERY_RARE = 20
+_OUTCOME_COUNTS = dict.fromkeys(("class_targets", "queries_without_relevant"))
 _FIGURES = ("model", "reference", "difference", "improvement", "ci", "standard_error", "p_value")
 _OF_OUTCOMES = ("single_class", "too_few_units")
 
@@ -43,7 +44,7 @@ def without_figures(measurement: Measurement) -> Measurement:
     family = (*paired, *diagnostics) if measurement.family else ()
     by_runs = criteria[len(evidence.comparisons) :]
     blank_evidence = {
-        "support": tuple(s.model_copy(update={"class_targets": None}) for s in evidence.support),
+        "support": tuple(s.model_copy(update=_OUTCOME_COUNTS) for s in evidence.support),
         "metrics": (),
         "slices": (),
         "looks": evidence.looks

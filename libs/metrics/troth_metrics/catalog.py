@@ -25,6 +25,7 @@ PRIMARY_METRIC: dict[Task, str] = {
     "multiclass": "macro_f1",
     "regression": "r2",
     "measure": "mean",
+    "ranking": "ndcg@10",
 }
 _CALIBRATION_ERROR = re.compile(r"(?i)([em]ce|(\w+[ _])?calibration([ _]error)?)(@.*)?")
 
@@ -44,7 +45,7 @@ class Metric:
     """The range of values. None is unbounded."""
     in_label_units: bool = False
     """It has the unit of its label, so the label's `clip` bounds it."""
-    top_percent: int | None = None
+    top_percent: float | None = None
     top_size: Literal["list_size", "alert_budget"] | None = None
     """A decision metric takes its k from a percentage of the targets or from the banding policy."""
     at_threshold: bool = False
@@ -56,6 +57,8 @@ class Metric:
     needs_flags: bool = False
     """It is undefined for a scorer with no score at the threshold."""
     needs_payoffs: bool = False
+    needs_series: bool = False
+    """It looks at each row's previous outcome, so the rows need times."""
     needs_probabilities: bool = False
     """On a label that has classes."""
     undefined: tuple[str, str] | None = None

@@ -9,11 +9,12 @@ Every total, count and size is weighted where the rows have weights, so a count 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
 from troth_metrics.replicates import Array, Replicates, SampleSize
 
-Task = Literal["binary", "multiclass", "regression", "measure"]
+Task = Literal["binary", "multiclass", "regression", "measure", "ranking"]
 Ties = Literal["shared", "entity_key"]
 
 _T = TypeVar("_T")
@@ -50,13 +51,16 @@ class MetricSettings:
 class Cut:
     """Where a list ends: after `size` percent of the rows, or after `size` rows."""
 
-    size: int
+    size: float
     is_percent: bool
 
     def among(self, rows: Array) -> Array:
         """The length of the list, for each of these numbers of rows."""
         whole = rows.astype("int64", copy=False)
-        return (whole * self.size + 99) // 100 if self.is_percent else whole.clip(None, self.size)
+        if not self.is_percent:
+            return whole.clip(None, self.size)
+        share = Fraction(str(self.size)) / 100
+        return -(-whole * share.numerator // share.denominator)
 
 
 class Confusion(NamedTuple):
@@ -150,6 +154,10 @@ class Scored(Protocol):
         """The most that an absolute error could be, by the label's `clip` and `range`."""
 
     @property
+    def previous(self) -> Array | None:
+        """For each row, the outcome before it in its series, or NaN. None if rows have no times."""
+
+    @property
     def settings(self) -> MetricSettings: ...
 
     @property
@@ -187,6 +195,9 @@ class Scored(Protocol):
     def class_counts(self) -> Later[ClassCounts]: ...
 
     def ranking(self, *, precisions: bool = False) -> Later[Ranking]: ...
+
+    def quantile(self, level: float) -> Later[Replicates]:
+        """Of the values, capped at the label's `clip`. Order statistics bound it."""
 
     def class_rankings(self) -> Later[list[Ranking]]:
         """Each class that occurs, ranked by its probability against the rest."""

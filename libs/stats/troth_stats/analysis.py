@@ -14,6 +14,8 @@ from troth_stats.intervals.choice import default_distribution, what_is_unbounded
 from troth_stats.intervals.classical import classical_distribution, require_zero_or_one
 from troth_stats.intervals.distribution import NoInterval, SamplingDistribution
 from troth_stats.intervals.nearer_zero import nearer_zero
+from troth_stats.intervals.quantiles import Quantile
+from troth_stats.queries import Queries
 from troth_stats.resampling import Resampling
 from troth_stats.results import MetricEstimate, PairedDifference
 from troth_stats.scored import Outcomes, ScoredRun
@@ -195,17 +197,26 @@ def analyse(
             f"{method.kind} counts every row alike. Use the bootstrap, which takes weights.",
         )
     sample, scorers = without_weightless_rows(sample, scorers)
+    if queries := Queries(sample) if sample.task == "ranking" else None:
+        sample = queries.sample
     truth = checked_truth(sample)
     units = units_of(sample, truth, method)
     _check_terms(entries, settings, method, units.rows == units.count)
+    if sample.previous is None and (needy := [it.name for it in entries if it.needs_series]):
+        raise InvalidArgument("anchors_required", f"{needy[0]} needs each row's previous outcome.")
     resampling = Resampling(units, method.resamples if method.kind == "bootstrap" else 0, seed)
-    outcomes = Outcomes(sample.task, truth, sample.classes, settings, method.version, resampling)
+    outcomes = Outcomes(
+        sample.task, truth, sample.classes, settings, method.version, resampling, sample.previous
+    )
     pending: dict[_Key, list[Later[Replicates]]] = {}
     contributions: dict[_Key, Array] = {}
     for name, given in scorers.items() if units.rows and entries else ():
         arrays = given.values if isinstance(given, Runs) else (given,)
         runs = [
-            ScoredRun(outcomes, checked_values(sample, name, values), name) for values in arrays
+            queries.run(outcomes, name, values)
+            if queries
+            else ScoredRun(outcomes, checked_values(sample, name, values), name)
+            for values in arrays
         ]
         for entry in (entry for entry in entries if all(_allows(run, entry) for run in runs)):
             key = entry.name, name
@@ -251,6 +262,8 @@ def _averaged(runs: Sequence[Replicates]) -> Replicates:
     """The mean of several runs' metrics. They share their units, so their sizes do not add up."""
     if len(runs) == 1:
         return runs[0]
+    if quantiles := [one for run in runs if isinstance(run, Quantile) for one in run.runs]:
+        return Quantile.of(quantiles)
     headrooms = [run.headroom for run in runs if run.headroom]
     parts = [run.deviations for run in runs if run.deviations]
     return Replicates(

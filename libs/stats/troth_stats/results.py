@@ -1,10 +1,12 @@
 """The figures that an analysis gives. Undefined is None with a reason, never NaN."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from troth_contracts.evidence import Guard, Unbounded
 from troth_stats.intervals.distribution import NoInterval, SamplingDistribution
+from troth_stats.intervals.quantiles import QuantileBounds
 from troth_stats.student import t_critical
 from troth_stats.terms import Interval
 
@@ -38,11 +40,22 @@ class _Figure:
             None if isinstance(self.distribution, NoInterval) else self.distribution.standard_error
         )
 
+    def at(self, alpha: float) -> Self:
+        """With a `reason` if there are too few units for this level, as a quantile's may be."""
+        if self.reason or self.interval(alpha):
+            return self
+        detail = "There are too few units to bound this quantile. Add more."
+        if isinstance(self.distribution, QuantileBounds):
+            detail = self.distribution.shortage(alpha)
+        return replace(self, distribution=NoInterval("too_few_units", detail))
+
     def interval(self, alpha: float = 0.05) -> Interval | None:
-        """Two-sided, at level 1 - alpha. None exactly when there is a `reason`."""
+        """Two-sided, at level 1 - alpha. None exactly when `at(alpha)` has a `reason`."""
         if isinstance(self.distribution, NoInterval):
             return None
         lower, upper = self.distribution.interval(alpha)
+        if not math.isfinite(upper - lower):
+            return None
         lowest, highest = self.limits
         # Adding 0.0 turns a negative zero into a plain one.
         return (

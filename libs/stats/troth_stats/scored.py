@@ -21,6 +21,7 @@ from troth_metrics.scored import (
     Total,
 )
 from troth_stats.crossing import Descent
+from troth_stats.intervals.quantiles import OrderStatistics, Quantile
 from troth_stats.ranking import RankingRequests, class_rankings, places_by_key
 from troth_stats.resampling import Resampling
 from troth_stats.terms import Array
@@ -36,6 +37,7 @@ class Outcomes:
     settings: MetricSettings
     method_version: int
     resampling: Resampling
+    previous: Array | None = None
 
     @cached_property
     def by_class(self) -> list[SampleSize]:
@@ -67,7 +69,7 @@ class ScoredRun:
         self.settings, self.method_version = outcomes.settings.of(scorer), outcomes.method_version
         self._outcomes, self._resampling = outcomes, outcomes.resampling
         self._units = outcomes.resampling.units
-        self.weights = self._units.weights
+        self.weights, self.previous = self._units.weights, outcomes.previous
         self._rankings = RankingRequests()
 
     @cached_property
@@ -160,6 +162,10 @@ class ScoredRun:
 
     def crossing(self, share: float, along: Array | None = None) -> Later[Crossing]:
         return self._descent.crossing(share, along)
+
+    def quantile(self, level: float) -> Later[Replicates]:
+        values = self.settings.clipped(self.values)
+        return lambda: Quantile.of([OrderStatistics(values, level, self._units)])
 
     def class_rankings(self) -> Later[list[Ranking]]:
         return self._class_rankings

@@ -24,7 +24,7 @@ class Sample:
 
     task: Task
     truth: Array
-    """0 or 1, a class index, or a number. Of a measure label's truth only the length counts."""
+    """0 or 1, a class index, a number or a relevance. Of a measure's only the length counts."""
     entities: Array | None = None
     """A non-decreasing integer for each row. None means that each row is its own entity."""
     classes: int = 2
@@ -34,6 +34,8 @@ class Sample:
     """Each row's place in time, for the moving-block bootstrap. None means the order of rows."""
     weights: Array | None = None
     """How much each row counts. Only their ratios matter, and a row of weight 0 is left out."""
+    previous: Array | None = None
+    """The outcome before each row's in its series, or NaN. Only `mase` needs it."""
 
 
 @dataclass(frozen=True, eq=False)

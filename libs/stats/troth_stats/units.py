@@ -108,20 +108,25 @@ def _grouped(sample: Sample, truth: Array, method: IntervalMethod) -> Units:
         periods, of_row = np.unique(order, return_inverse=True)
         count = len(periods)
         return Units(of_row.astype(np.uint32), count, (0, count), False, method.block_length)
-    units = Units.one_per_row(rows)
-    if sample.entities is not None and rows:
-        codes = np.asarray(sample.entities)
-        if np.any(codes[1:] < codes[:-1]):
-            raise InvalidArgument("rows_not_sorted", "Sort the rows by entity first.")
-        starts = codes[1:] != codes[:-1]
-        if not starts.all():
-            of_row = np.zeros(rows, np.uint32)
-            np.cumsum(starts, out=of_row[1:])
-            count = int(of_row[-1]) + 1
-            units = Units(of_row, count, (0, count))
+    units = units_of_entities(sample.entities, rows)
     if method.stratify and sample.task in ("binary", "multiclass") and rows:
         return _stratified(units, truth)
     return units
+
+
+def units_of_entities(entities: Array | None, rows: int) -> Units:
+    if entities is None or not rows:
+        return Units.one_per_row(rows)
+    codes = np.asarray(entities)
+    if np.any(codes[1:] < codes[:-1]):
+        raise InvalidArgument("rows_not_sorted", "Sort the rows by entity first.")
+    starts = codes[1:] != codes[:-1]
+    if starts.all():
+        return Units.one_per_row(rows)
+    of_row = np.zeros(rows, np.uint32)
+    np.cumsum(starts, out=of_row[1:])
+    count = int(of_row[-1]) + 1
+    return Units(of_row, count, (0, count))
 
 
 def _stratified(units: Units, truth: Array) -> Units:

@@ -14,7 +14,7 @@ def checked_truth(sample: Sample) -> Array:
     if sample.task == "measure":
         return np.zeros(rows, np.int8)
     truth = _require_shape("truth", np.asarray(sample.truth), (rows,))
-    if sample.task == "regression":
+    if sample.task in ("regression", "ranking"):
         return _numbers("truth", truth, LARGEST_VALUE)
     return _class_indices("truth", truth, sample.classes)
 
@@ -26,7 +26,7 @@ def checked_values(sample: Sample, name: str, values: Array) -> Array:
     _require_shape(name, values, (rows,))
     if sample.task == "multiclass":
         return _class_indices(name, values, sample.classes)
-    return _numbers(name, values, np.inf if sample.task == "binary" else LARGEST_VALUE)
+    return _numbers(name, values, np.inf if sample.task in ("binary", "ranking") else LARGEST_VALUE)
 
 
 def checked_weights(sample: Sample) -> Array | None:

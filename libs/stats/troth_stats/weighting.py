@@ -31,6 +31,7 @@ def without_weightless_rows(
         entities=column(sample.entities),
         periods=column(sample.periods),
         weights=weights[kept],
+        previous=column(sample.previous),
     )
     return fewer, {name: runs(name, given) for name, given in scorers.items()}
 

@@ -83,7 +83,8 @@ def store_uploaded_dataset(
     frame = bind_dataset(table, request.columns, labels, request.temporal_plan)
     former = former_identity(table, request.columns, frame)
     if not request.independent:
-        refuse_unclear_dataset(table, request.columns)
+        ranks = any(label.task == "ranking" for label in labels.values())
+        refuse_unclear_dataset(table, request.columns, ranks=ranks)
     anchor = request.columns.anchor
     calendar = calendar_of(table, anchor) if anchor else Calendar()
     del table

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import permutations, product
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -19,7 +20,9 @@ TASKS = ("binary", "multiclass", "regression", "measure")
 
 
 def metrics_of(task):
-    return [name for name, metric in METRICS.items() if task in metric.tasks]
+    """Those that resample plain rows. The others have test files of their own."""
+    apart = ("mase", "quantile@0.95")
+    return [name for name, metric in METRICS.items() if task in metric.tasks and name not in apart]
 
 
 def problem(task, seed=0, entities=150, clustered=False, tied=False):
@@ -63,6 +66,8 @@ class Rows:
     values: np.ndarray
     settings: MetricSettings
     weights: np.ndarray | None = None
+    previous: np.ndarray | None = None
+    queries: np.ndarray | None = None
 
     @property
     def weighted(self):
@@ -106,6 +111,37 @@ class Rows:
     def recall_of(self, listed):
         return self.weight_of(listed * self.truth) / self.weight_of(self.truth)
 
+    def recall_at_fpr(self, rate):
+        fpr, tpr, _ = sk.roc_curve(
+            self.truth, self.values, drop_intermediate=False, **self.weighted
+        )
+        return tpr[fpr <= rate + 1e-13].max()
+
+    def naive_error(self):
+        has = ~np.isnan(self.previous)
+        weights = None if self.weights is None else self.weights[has]
+        return sk.mean_absolute_error(self.truth[has], self.previous[has], sample_weight=weights)
+
+    def over_queries(self, of_grades):
+        """The mean over the queries, and over every order of tied items, of a list's figure."""
+        figures, weights = [], []
+        for query in np.unique(self.queries):
+            own = self.queries == query
+            grades, scores = self.truth[own].clip(0, None), self.values[own]
+            ties = [permutations(grades[scores == score]) for score in np.unique(scores)[::-1]]
+            orders = [np.concatenate(order) for order in product(*ties)]
+            figures.append(np.mean([of_grades(order) for order in orders]) if grades.any() else 0)
+            weights.append(1 if self.weights is None else self.weights[own][0])
+        return np.average(figures, weights=weights)
+
+
+def dcg(grades, k):
+    return sum(grade / math.log2(rank + 1) for rank, grade in enumerate(grades[:k], 1))
+
+
+def relevant_ranks(grades):
+    return np.flatnonzero(grades) + 1
+
 
 TWINS = {
     "auc": lambda r: sk.roc_auc_score(r.truth, r.values, **r.weighted),
@@ -144,12 +180,24 @@ TWINS = {
         r.truth, r.values, alpha=level, **r.weighted
     ),
     "pass@{k}": lambda r, k: r.mean(r.values),
+    "recall@fpr={rate}": lambda r, rate: r.recall_at_fpr(rate),
+    "wape": lambda r: r.mean(abs(r.values - r.truth)) / r.mean(abs(r.truth)),
+    "mase": lambda r: sk.mean_absolute_error(r.truth, r.values, **r.weighted) / r.naive_error(),
+    "quantile@{level}": lambda r, level: np.quantile(
+        r.values, level, method="inverted_cdf", weights=r.weights
+    ),
+    "ndcg@{k}": lambda r, k: r.over_queries(lambda g: dcg(g, k) / dcg(sorted(g)[::-1], k)),
+    "recall@{k}": lambda r, k: r.over_queries(lambda g: np.mean(relevant_ranks(g) <= k)),
+    "mrr": lambda r: r.over_queries(lambda g: 1 / relevant_ranks(g)[0]),
+    "map": lambda r: r.over_queries(
+        lambda g: np.mean([found / rank for found, rank in enumerate(relevant_ranks(g), 1)])
+    ),
     "mean": lambda r: r.mean(r.values),
 }
 """By the template that a metric registered. Every metric must have one."""
 
 
-def literal(metric, truth, values, settings=SETTINGS, weights=None):
+def literal(metric, truth, values, settings=SETTINGS, weights=None, **columns):
     entry = METRICS[metric]
-    rows = Rows(truth, values, settings, weights)
+    rows = Rows(truth, values, settings, weights, **columns)
     return float(TWINS[entry.template](rows, **entry.arguments))

@@ -25,9 +25,9 @@ Negative = Annotated[
 ]
 Entity = Annotated[str | None, option("Rows with one key are resampled together.", "COL")]
 Metrics = Annotated[
-    list[str] | None, option("Repeatable. Default: auc, macro_f1, r2 or mean.", "NAME")
+    list[str] | None, option("Repeatable. Default: auc, macro_f1, r2, mean or ndcg@10.", "NAME")
 ]
-Task = Annotated[str | None, option("binary, multiclass, regression or measure.")]
+Task = Annotated[str | None, option("binary, multiclass, regression, measure or ranking.")]
 Objective = Annotated[str | None, option("With no --truth: maximize or minimize.")]
 Method = Annotated[str, typer.Option(help="bootstrap, delong, mcnemar or paired_t.")]
 Threshold = Annotated[

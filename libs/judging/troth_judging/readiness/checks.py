@@ -8,6 +8,7 @@ import polars as pl
 from troth_contracts.calendars import UTC_DAYS, Calendar
 from troth_contracts.evidence import ReadinessCheck
 from troth_contracts.labels import Label
+from troth_judging.queries import differs_within
 from troth_judging.readiness.findings import Finding, Judged, answered
 from troth_judging.readiness.leakage import across_splits, from_the_future
 from troth_judging.safeguards.fitting import Fitted, fit_safeguards
@@ -125,6 +126,9 @@ def _support(targets: pl.DataFrame, label_id: str, label: Label) -> Finding:
         found = pairs.group_by("truth").agg(pl.col("entity").n_unique())["entity"].to_list()
         count = min(found) if len(found) == len(label.classes) else 0
         detail = f"The rarest class has {count:,} entities."
+    elif label.task == "ranking":
+        count = entity.filter(truth > 0).n_unique()
+        detail = f"{count:,} queries have a relevant item."
     else:
         count = entity.n_unique()
         detail = f"{count:,} entities can be graded."
@@ -133,6 +137,8 @@ def _support(targets: pl.DataFrame, label_id: str, label: Label) -> Finding:
 
 def _calibration(judged: Judged) -> Finding:
     values, truth = judged.values, judged.truth
+    if judged.label.task == "ranking":
+        return Finding("not_evaluated", "A ranking's scores only order.", "not_probabilities")
     if judged.label.task == "regression":
         with np.errstate(all="ignore"):
             bias = float(np.abs(np.mean(values - truth)) / np.std(truth))
@@ -164,6 +170,8 @@ def _stability(judged: Judged) -> Finding:
         slices = slices.with_columns(third.alias("third of the anchors' span")).drop("anchor")
     found = []
     for column in slices:
+        if judged.label.task == "ranking" and differs_within(judged.entities, column):
+            continue
         groups = pl.DataFrame({"value": column}).with_row_index().group_by("value").agg("index")
         groups = groups.sort(pl.col("index").list.len(), "value", descending=[True, False])
         for group in range(min(groups.height, G5_MAX_VALUES) if groups.height > 1 else 0):
@@ -181,6 +189,8 @@ def _stability(judged: Judged) -> Finding:
 
 
 def _enough(judged: Judged, rows: np.ndarray) -> bool:
+    if judged.label.task == "ranking":
+        return judged.entities.gather(rows).n_unique() >= G5_MIN_TARGETS
     if len(rows) < G5_MIN_TARGETS or not judged.label.classes:
         return len(rows) >= G5_MIN_TARGETS
     counts = np.bincount(judged.truth[rows], minlength=len(judged.label.classes))

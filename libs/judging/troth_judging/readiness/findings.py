@@ -1,6 +1,7 @@
 """What a readiness check looks at, and what it finds."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -57,8 +58,14 @@ class Judged:
         chosen = self._targets.select(columns)
         return chosen.filter(self._kept) if chosen.width else chosen
 
+    @cached_property
+    def entities(self) -> pl.Series:
+        return self._targets["entity"].rle_id().filter(self._kept)
+
     def sample(self, rows: np.ndarray | None = None, *, clustered: bool = False) -> Sample:
-        entities = self._targets["entity"].rle_id().filter(self._kept) if clustered else None
+        entities = self.entities if clustered or self.label.task == "ranking" else None
+        if entities is not None and rows is not None:
+            entities = entities.gather(rows)
         return Sample(
             self.label.task,
             self.truth if rows is None else self.truth[rows],

@@ -39,7 +39,9 @@ def from_the_future(
         if late:
             detail = f"{late:,} train outcomes were known only after the first held-out anchor."
             return Finding("fail", detail, "train_outcome_after_anchor", float(late), 0)
-    if label.task in ("binary", "regression") and (found := _telling(targets, label_id, label)):
+    if label.task in ("binary", "regression", "ranking") and (
+        found := _telling(targets, label_id, label)
+    ):
         return found
     return Finding("pass", "No sign of leakage between splits or from the future.")
 

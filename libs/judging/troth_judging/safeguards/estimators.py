@@ -46,7 +46,7 @@ def linear(train: pl.DataFrame, truth: np.ndarray, label: Label, encoding: Encod
     from sklearn.linear_model import LogisticRegression, Ridge
 
     matrix = np.ascontiguousarray(encoding.matrix(train))
-    if label.task == "regression":
+    if not label.classes:
         model = Ridge()
     elif encoding.width * len(label.classes or ()) <= MAX_NEWTON_WEIGHTS:
         model = LogisticRegression(solver="newton-cholesky", warm_start=True)
@@ -63,7 +63,7 @@ def linear(train: pl.DataFrame, truth: np.ndarray, label: Label, encoding: Encod
         sums = np.tile(intercepts, (rows.height, 1))
         for column, weight in zip(encoding.columns(rows), weights.T, strict=True):
             sums += column[:, None] * weight
-        if label.task == "regression":
+        if not label.classes:
             return sums
         if len(weights) > 1:
             return _by_class(softmax(sums, axis=1), model.classes_, label)
@@ -78,7 +78,7 @@ def boosted(
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
     from threadpoolctl import ThreadpoolController
 
-    regression = label.task == "regression"
+    regression = not label.classes
     model = (HistGradientBoostingRegressor if regression else HistGradientBoostingClassifier)(
         learning_rate=0.07,
         max_leaf_nodes=15,

@@ -1,16 +1,22 @@
-"""Decision metrics, which judge the top k rows: lift, capture, and a list's precision or recall."""
+"""Decision metrics, which judge the top rows: lift, capture, and precision or recall at a cut."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal
 
-from troth_metrics.catalog import Metric, Parameter, family
+from troth_metrics.catalog import Metric, Parameter, between_0_and_1, family
 from troth_metrics.replicates import Array, Replicates, bounded
 from troth_metrics.scored import Cut, Later, Scored, Top
 
 _Scale = Callable[[Top], tuple[Array, Array]]
 """What the hits are multiplied and divided by. One division keeps equal fractions equal."""
 
-_PERCENT = Parameter(int, (1, 5, 10))
+_PERCENT = Parameter(
+    float,
+    (1, 5, 10),
+    lambda percent: 0 < percent <= 100 and round(percent, 4) == percent,
+    "a number above 0 and up to 100, of at most four decimals,",
+)
 _LONGEST_LIST = 2**53
 
 
@@ -38,7 +44,7 @@ def _of_top(scored: Scored, cut: Cut, scale: _Scale) -> Later[Replicates]:
     return finish
 
 
-def _of_percent(percent: int, scale: _Scale, **traits: Any) -> Metric:
+def _of_percent(percent: float, scale: _Scale, **traits: Any) -> Metric:
     def compute(scored: Scored) -> Later[Replicates]:
         return _of_top(scored, Cut(percent, is_percent=True), scale)
 
@@ -54,12 +60,12 @@ def _of_list(setting: Literal["list_size", "alert_budget"], scale: _Scale) -> Me
 
 
 @family("lift@{percent}pct", percent=_PERCENT)
-def lift(percent: int) -> Metric:
+def lift(percent: float) -> Metric:
     return _of_percent(percent, _lift, highest=100 / percent)
 
 
 @family("capture@{percent}pct", percent=_PERCENT)
-def capture(percent: int) -> Metric:
+def capture(percent: float) -> Metric:
     return _of_percent(percent, _recall)
 
 
@@ -76,3 +82,22 @@ def list_recall() -> Metric:
 @family("alert_precision@budget")
 def alert_precision() -> Metric:
     return _of_list("alert_budget", _precision)
+
+
+@family("recall@fpr={rate}", rate=between_0_and_1(0.01))
+def recall_at_fpr(rate: float) -> Metric:
+    def compute(scored: Scored) -> Later[Replicates]:
+        crossing = scored.crossing(rate, scored.truth == 0)
+
+        def finish() -> Replicates:
+            cut = crossing()
+            # With no negatives there is no rate, and the value is undefined.
+            values = cut.positives_above / cut.positives * (cut.negatives / cut.negatives)
+            # The threshold rests on the few negatives above it, however many positives there are.
+            above = max(rate * scored.by_class[0].count, 1.0)
+            size = replace(scored.rarest, count=min(scored.by_class[1].count, above))
+            return bounded(values.clip(0, 1), size)
+
+        return finish
+
+    return Metric(compute, ("binary",), ranks=True)

@@ -24,3 +24,9 @@ def metric_notes(report: Report, name_of: Callable[[Report, str], str]) -> Itera
                 f"{name} is best at 0, so an improvement is how much nearer to 0 the model is. "
                 "Nearer is not near: to limit it, declare `at_least` and `at_most`."
             )
+    for support in report.evidence.support:
+        if count := support.queries_without_relevant:
+            yield (
+                f"Queries with no relevant item of {report.labels[support.label].name}: {count:,}. "
+                "Every scorer gets 0 on them, which lowers its value and shrinks each difference."
+            )

@@ -9,6 +9,7 @@ from troth_metrics.replicates import Replicates, is_zero_or_one
 from troth_stats.intervals.bootstrap import bootstrap_distribution
 from troth_stats.intervals.counts import ClopperPearson, Tango
 from troth_stats.intervals.distribution import NoInterval, SamplingDistribution
+from troth_stats.intervals.quantiles import Quantile, QuantileBounds
 from troth_stats.intervals.quotient import Quotient
 from troth_stats.terms import Array, IntervalMethod
 from troth_stats.units import Units
@@ -21,6 +22,8 @@ def default_distribution(
     own: Replicates, minus: Replicates | None, method: IntervalMethod, units: Units
 ) -> SamplingDistribution | NoInterval:
     """Of a metric's value, or of its difference from another scorer's."""
+    if isinstance(own, Quantile):
+        return QuantileBounds(own, minus if isinstance(minus, Quantile) else None)
     if method.version >= 2 and method.interval == "guarded":
         independent = units.are_alike and not method.block_length
         if independent and (counted := _from_counts(own, minus)):
@@ -41,6 +44,8 @@ def what_is_unbounded(
 
 
 def _has_no_limit(side: Replicates, is_loss: bool) -> bool:
+    if isinstance(side, Quantile):
+        return False
     if side.ceiling == "marks":
         # A mark can fall no further than 0, but a count of faults can rise past any that was seen.
         return is_loss and not side.all_or_nothing

@@ -34,15 +34,20 @@ _NUMBER_OR_TIME = r"^[-+\d.,:/ TZ]*$"
 
 
 def refuse_unclear_entity(
-    table: Table, entity: str | None, bound: Iterable[str | None], describing: Iterable[str] = ()
+    table: Table,
+    entity: str | None,
+    bound: Iterable[str | None],
+    describing: Iterable[str] = (),
+    *,
+    ranks: bool = False,
 ) -> None:
     """Raise `entity_unclear` if a column outside `bound` looks like the real unit.
 
     Such a column is named like an identifier, has 20 values or more, and repeats an earlier value
     on half the units. The units are the values of `entity`, or else the rows, so a column that
     only subdivides an entity is no reason to refuse. `describing` are the bound slices and
-    features. There `store_id` is a category, but `customer` is still the unit. For a table in
-    memory:
+    features. There `store_id` is a category, but `customer` is still the unit. Where each entity
+    `ranks` its rows, a column that varies within one names the items. For a table in memory:
 
         refuse_unclear_entity(read_table(frame, name="The table"), "row", ["churned", "score"])
     """
@@ -56,6 +61,8 @@ def refuse_unclear_entity(
         if entity and _mostly_repeats(distinct, count):
             units = keys(table, entity) if units is None else units
             count = pl.DataFrame({"unit": units, "value": values}).drop_nulls().n_unique()
+            if ranks and count > units.n_unique():
+                continue
         if _mostly_repeats(distinct, count):
             what = f"values of {quoted(entity)}" if entity else "rows"
             raise InvalidArgument(
@@ -68,14 +75,14 @@ def refuse_unclear_entity(
             )
 
 
-def refuse_unclear_dataset(table: Table, columns: DatasetColumns) -> None:
+def refuse_unclear_dataset(table: Table, columns: DatasetColumns, *, ranks: bool = False) -> None:
     """The same for a dataset: on all its rows, and on the test rows, which the rest can dilute."""
     describing = (*(columns.slices or ()), *(columns.features or ()))
-    refuse_unclear_entity(table, columns.entity, columns.names(), describing)
+    refuse_unclear_entity(table, columns.entity, columns.names(), describing, ranks=ranks)
     if columns.split:
         judged = table.filter(splits(table, columns.split) == "test")
         judged = replace(judged, name=f"the test split of {table.name}")
-        refuse_unclear_entity(judged, columns.entity, columns.names(), describing)
+        refuse_unclear_entity(judged, columns.entity, columns.names(), describing, ranks=ranks)
 
 
 def may_name_units(header: str) -> bool:

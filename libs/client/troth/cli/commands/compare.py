@@ -62,7 +62,9 @@ def compare(
     resamples: Annotated[int | None, option("Default: 2000.")] = None,
     interval: Annotated[str | None, option("guarded (default) or percentile.")] = None,
     stratify: Annotated[bool, typer.Option("--stratify", help="Resample within classes.")] = False,
-    time: Annotated[str | None, option("Resample blocks of these times.", "COL")] = None,
+    time: Annotated[
+        str | None, option("Each row's time, for --block-length or mase.", "COL")
+    ] = None,
     block_length: Annotated[int | None, option("With --time: distinct times in a block.")] = None,
     unanswered: Annotated[
         float | None, option("Blank scores take the reference's, up to this share.", "SHARE")

@@ -28,10 +28,14 @@ def task_of(
     """`by_class`: the scorers give a probability for each class."""
     if truth is None:
         return "measure"
+    if unknown := [metric for metric in metrics if metric not in METRICS]:
+        raise InvalidArgument("unknown_metric", METRICS.why_unknown(unknown[0]))
+    if any(METRICS[metric].tasks == ("ranking",) for metric in metrics):
+        return "ranking"
     fitting: list[Task] = [
         task
         for task in ("binary", "multiclass", "regression")
-        if all(task in METRICS[metric].tasks for metric in metrics if metric in METRICS)
+        if all(task in METRICS[metric].tasks for metric in metrics)
         and not (by_class and task == "regression")
     ]
     if len(fitting) == 1:
@@ -50,8 +54,8 @@ def task_of(
         raise InvalidArgument(
             "task_unclear",
             f"The column {truth!r} of {table.name} holds {listed(distinct_classes(table, truth))}, "
-            "which could be classes or quantities. Give `task` (multiclass or regression), or "
-            "correct the outcomes if there should be two.",
+            "which could be classes or quantities. Give `task` (multiclass, regression or "
+            "ranking), or correct the outcomes if there should be two.",
         )
     return "regression"
 

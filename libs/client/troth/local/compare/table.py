@@ -31,7 +31,7 @@ from troth_judging.thresholds import check_threshold
 from troth_judging.verdict import conclude
 from troth_ledger.canonical import fingerprint
 from troth_metrics.builtin.passes import k_of
-from troth_metrics.catalog import PRIMARY_METRIC, Objective
+from troth_metrics.catalog import METRICS, PRIMARY_METRIC, Objective
 from troth_metrics.scored import Task
 from troth_tables.bind.classes import distinct_classes
 from troth_tables.bind.datasets import outcomes
@@ -128,7 +128,8 @@ def prepare(table: Table, columns: Columns, settings: CompareSettings, model_nam
     terms = resolve_terms(_terms(columns, settings, label), labels).terms
     aligned, content = bind(table, columns, label)
     if not settings.independent:
-        refuse_unclear_entity(table, columns.entity, columns.names(table), columns.slices.values())
+        bound, ranks = columns.names(table), label.task == "ranking"
+        refuse_unclear_entity(table, columns.entity, bound, columns.slices.values(), ranks=ranks)
     for scorer, runs in aligned.answers.items():
         check_answers(terms, labels, aligned, scorer, runs[ONLY_RUN], names[scorer])
         is_chosen = isinstance(settings.threshold, float)
@@ -202,7 +203,10 @@ def _terms(columns: Columns, settings: CompareSettings, label: Label) -> Protoco
 
     if settings.ties == "entity_key" and columns.entity is None:
         raise InvalidArgument("entity_required", "Ties are broken by key: give the entities.")
-    if (settings.block_length is None) != (columns.time is None):
+    # Whole series are independent units, and their times then only say which outcome came first.
+    of_series = any(METRICS[it].needs_series for it in settings.metrics or () if it in METRICS)
+    only_orders = of_series and columns.entity and columns.time
+    if (settings.block_length is None) != (columns.time is None) and not only_orders:
         raise InvalidArgument(
             "invalid_option", "Resampling in blocks of time needs both `time` and `block_length`."
         )

@@ -83,7 +83,8 @@ def bind_rows(
     rows = Rows(*bind(table, bound, as_written, label), seen)
     if not independent:
         names = [columns.split, *bound.names(table)]
-        refuse_unclear_entity(table, columns.entity, names, bound.slices.values())
+        ranks = label.task == "ranking"
+        refuse_unclear_entity(table, columns.entity, names, bound.slices.values(), ranks=ranks)
     for scorer, scores in rows.scores.items():
         _check_values(scores, schema, columns.model if scorer == MODEL else columns.reference)
     return rows
