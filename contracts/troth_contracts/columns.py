@@ -55,11 +55,12 @@ class DatasetColumns(Contract):
     available_at: Column | None = None
     target_end: Column | None = None
     revision: Column | None = None
+    weight: Column | None = Field(None, description="How much each row counts, in every metric.")
 
     def names(self) -> list[str]:
         """Every column that is bound."""
         times = self.outcome_at.values() if isinstance(self.outcome_at, dict) else [self.outcome_at]
-        single = (self.entity, self.anchor, self.target, self.split)
+        single = (self.entity, self.anchor, self.target, self.split, self.weight)
         planned = (self.available_at, self.target_end, self.revision)
         lists = (*self.labels.values(), *times, *(self.slices or ()), *(self.features or ()))
         return [name for name in (*single, *planned, *lists) if name]

@@ -75,6 +75,7 @@ class DatasetBuilt(_Dataset, Event):
     def earliest_version(self) -> int:
         plan, manifest = self.temporal_plan, self.manifest or {}
         later = self.time_unit or manifest.get("schema_version") == 2
+        later = later or (self.columns and self.columns.weight)
         return 2 if later or (plan and not plan.of_three_instants) else 1
 
 
@@ -101,6 +102,10 @@ class DatasetRecord(_Dataset, Job):
     def holdout(self) -> str:
         """A dataset that names no holdout is a holdout of its own."""
         return self.holdout_id or self.dataset_id
+
+    @property
+    def weight_column(self) -> str | None:
+        return self.columns.weight if self.columns else None
 
     @property
     def calendar(self) -> Calendar:

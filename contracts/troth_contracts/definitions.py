@@ -8,7 +8,7 @@ from pydantic import Field, StringConstraints, model_validator
 from troth_contracts.base import Contract, Fingerprint, Name, Seed, Text
 from troth_contracts.labels import ClassName, Label
 from troth_contracts.metrics import MetricName
-from troth_contracts.protocol import MAX_RESAMPLES, BandingPolicy, Payoffs, Unordered
+from troth_contracts.protocol import MAX_RESAMPLES, BandingPolicy, Payoffs, Unordered, Weighting
 from troth_contracts.quality import QualityPolicy, QualityRule
 from troth_metrics.catalog import METRICS, Objective
 from troth_metrics.scored import Task, Ties
@@ -117,6 +117,7 @@ class ProtocolDefinition(Contract):
     )
     payoffs: Payoffs | None = None
     ties: Ties = "shared"
+    weighting: Weighting = None
     banding_policy: BandingPolicy | None = None
     method: DefinedMethod = Field(default_factory=DefinedMethod)
     comparison: ComparisonSettings = Field(default_factory=ComparisonSettings)

@@ -88,6 +88,8 @@ class _Verdict(Outcome):
     access_id: Id
     trusted_references: bool | None = None
     """Whether a steward sealed, or Troth fitted, every reference. Release 0.1.0 did not say."""
+    weighted: bool = False
+    """Rows count by the dataset's weights, or each entity alike."""
     spent_no_look: bool = False
     """Its report shows no figure, so the access does not count as a look."""
     entities_may_span: bool = False

@@ -48,6 +48,10 @@ class Support(Contract):
     class_targets: tuple[int, ...] | None = None
     queries_without_relevant: Omittable[int] = None
     """Of a ranking label: the queries that have no relevant item, and so score 0."""
+    effective_units: Omittable[float] = None
+    """Set if the figures are weighted: how many equal units these are worth, by Kish's formula."""
+    weightless: Omittable[int] = None
+    """Targets of weight 0, which are in no other count."""
 
 
 class Estimate(Contract):

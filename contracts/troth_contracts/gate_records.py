@@ -20,7 +20,7 @@ from troth_contracts.gate import (
     Reset,
     worst,
 )
-from troth_contracts.local_runs import ReleasedFigure, RunOutcome
+from troth_contracts.local_runs import ReleasedFigure, RunOutcome, WeightedBy
 
 BaselineAction = Literal["bootstrap", "promote", "reset", "rollback"]
 
@@ -155,6 +155,7 @@ class LocalRunRequest(Contract):
     overall: RunOutcome
     report_fingerprint: Fingerprint
     units: int | None = Field(default=None, ge=0)
+    weighted_by: WeightedBy | None = None
     metrics: tuple[ReleasedFigure, ...] = ()
     occurred_at: Instant
 

@@ -9,11 +9,12 @@ from troth_contracts.columns import Column, ColumnsHold, Independent, ReadOption
 from troth_contracts.definitions import DefinitionIdentity, Perturbation, ProtocolDefinition
 from troth_contracts.evidence import Evidence, Interval
 from troth_contracts.labels import ClassName, ClassValues
-from troth_contracts.protocol import MAX_SLICES
+from troth_contracts.protocol import MAX_SLICES, Weighting
 from troth_contracts.quality import QualityOutcome, QualityPolicy, QualityResult
 from troth_contracts.report import Report
 
 RECEIPT_FORMAT: Final = "troth.local.receipt"
+WeightedBy = Literal["column", "entity"]
 RunOutcome = Literal["pass", "fail", "investigate", "measured"]
 
 
@@ -26,6 +27,7 @@ class RunColumns(Contract):
     )
     entity: Column | None = Field(default=None, description="Without it, each row is one unit.")
     split: Column | None = Field(default=None, description="Only test rows are judged.")
+    weight: Column | None = Field(default=None, description="How much each row counts.")
     slices: dict[Name, Column] = Field(default={}, max_length=MAX_SLICES)
 
 
@@ -58,6 +60,7 @@ class LocalRunConfig(ReadOptions):
     table: Text
     columns: RunColumns
     independent: Independent = False
+    weighting: Weighting = None
     classes: tuple[ClassName, ...] | None = None
     positive_values: ClassValues | None = None
     negative_values: ClassValues | None = None
@@ -87,6 +90,8 @@ class LocalReport(Contract):
     definition: ProtocolDefinition
     dataset_fingerprint: Fingerprint
     entity_column: Column | None = Field(default=None, description="Without it, a row is a unit.")
+    weighted_by: WeightedBy | None = None
+    weight_column: Column | None = None
     evidence: Evidence
     comparison: Report | None = Field(default=None, description="On the primary metric alone.")
     quality: QualityResult | None = None
@@ -116,6 +121,7 @@ class ReleasedSlice(Contract):
     slice: Name
     label: Name
     units: int
+    effective_units: int | None = None
     metrics: tuple[ReleasedFigure, ...]
 
 
@@ -125,6 +131,8 @@ class LocalReceipt(Contract):
     preregistered: Literal[False] = False
     protocol: ReleasedProtocol | None = None
     units: int
+    weighted_by: WeightedBy | None = None
+    effective_units: int | None = None
     metrics: tuple[ReleasedFigure, ...]
     slices: tuple[ReleasedSlice, ...] = ()
     withheld_slices: tuple[Name, ...] = ()

@@ -33,6 +33,10 @@ Arm = Literal["prevalence", "recency", "frequency", "silence", "linear", "gbdt"]
 Order = Literal["before_data", "before_answers", "before_outcomes"]
 MethodKind = Literal["bootstrap", "delong", "paired_t", "mcnemar", "runs"]
 Dependence = Literal["independent", "clustered", "serial"]
+Weighting = Annotated[
+    Literal["row", "entity"] | None,
+    Field(description="What counts alike. Unset, each row does, unless the rows have weights."),
+]
 Share = Annotated[float, Field(ge=0, le=1)]
 TrueOrUnset = Annotated[bool | None, AfterValidator(lambda value: value or None)]
 """False is stored as unset, so that terms keep the fingerprint they had without the field."""
@@ -255,6 +259,8 @@ class ProtocolTerms(Contract):
     min_class_units: Count = 10
     max_unlabelled_share: float = Field(default=0, ge=0, lt=1)
     dependence: Dependence | None = None
+    weighting: Weighting = None
+    weight: Name | None = Field(default=None, description="The dataset's column of row weights.")
     slices: Unordered[Slice] = Field(
         default=(), description=f"New terms may have at most {MAX_SLICES}."
     )

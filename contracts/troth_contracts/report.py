@@ -111,6 +111,8 @@ class Basis(Contract):
     """By scorer, then by run. The run of a scorer that has only one is the empty string."""
     entity_column: Omittable[str] = None
     """The user's column whose values are the units."""
+    weight_column: Omittable[str] = None
+    """The user's column by which the rows are weighted."""
     erased_entities: int | None = None
     erasures_fingerprint: Fingerprint | None = None
     seen_targets: Omittable[str] = None

@@ -7,6 +7,7 @@ from troth_contracts.declarations import ProtocolRecord
 from troth_contracts.errors import FailedPrecondition
 from troth_contracts.labels import Label
 from troth_contracts.protocol import ProtocolTerms
+from troth_domain.methods import KNOWN_METHODS
 from troth_ledger.canonical import canonical
 
 
@@ -71,11 +72,33 @@ def check_dataset_fits(
             f"Dataset {dataset.name!r} was not split by the protocol's `temporal_plan`. Add it "
             "again with that plan.",
         )
+    _check_weight_column(terms, dataset)
     if missing := sorted(set(terms.labels) - set(dataset.labels)):
         raise FailedPrecondition(
             "label_not_in_dataset",
             f"Dataset {dataset.name!r} has no outcomes for {label_names(missing, labels)}. "
             "Add the dataset with a column bound to each of the protocol's labels.",
+        )
+
+
+def _check_weight_column(terms: ProtocolTerms, dataset: DatasetRecord) -> None:
+    """Terms that are silent take the weights that were sealed with the rows, if they could have
+    spoken: those of method 1 were written when all rows counted alike."""
+    sealed = dataset.weight_column
+    if terms.weight and terms.weight.casefold() != (sealed or "").strip().casefold():
+        has = f"is weighted by {sealed!r}" if sealed else "has no weights"
+        raise FailedPrecondition(
+            "weights_not_as_declared",
+            f"The protocol weights rows by {terms.weight!r}, and dataset {dataset.name!r} {has}. "
+            f"Add it with --weight {terms.weight!r}.",
+        )
+    predates_weights = not terms.weight and terms.method.version == KNOWN_METHODS[0]
+    if sealed and (terms.weighting or predates_weights):
+        raise FailedPrecondition(
+            "weights_not_as_declared",
+            f"The protocol counts each {terms.weighting or 'row'} alike, and dataset "
+            f"{dataset.name!r} is weighted by {sealed!r}. Add it without weights, or declare a "
+            "protocol with `weight`.",
         )
 
 

@@ -36,6 +36,11 @@ def check_sequential(terms: ProtocolTerms) -> None:
             "setting_not_for_method",
             "A study seals one prediction for each scorer, so it has no runs. Use the bootstrap.",
         )
+    if terms.weight:
+        raise InvalidArgument(
+            "setting_not_for_method",
+            "A study seals no weights before its outcomes, so it cannot take any. Remove weight.",
+        )
     if plan.max_units < (fewest := max(terms.min_units, plan.looks)):
         raise InvalidArgument(
             "max_units_too_small",

@@ -276,6 +276,7 @@ def _check_method(terms: ProtocolTerms, labels: Labels) -> None:
     method = terms.method
     _check_settings(method)
     _check_dependence(terms)
+    _check_weighting(terms)
     if method.kind == "runs":
         _check_runs(terms)
     elif unsuited := [it for it in terms.all_metrics if not METRICS[it].suits(method.kind)]:
@@ -343,6 +344,21 @@ def _check_dependence(terms: ProtocolTerms) -> None:
     if dependence == "serial" and method.stratify:
         raise InvalidArgument(
             "setting_not_for_method", "Blocks of time cannot be stratified. Remove stratify."
+        )
+
+
+def _check_weighting(terms: ProtocolTerms) -> None:
+    if terms.weight and terms.weighting:
+        raise InvalidArgument(
+            "weights_not_as_declared",
+            f"`weighting: {terms.weighting}` counts each {terms.weighting} alike, and `weight` "
+            "gives rows weights of their own. Keep one.",
+        )
+    if (terms.weight or terms.weighting == "entity") and terms.method.kind not in RESAMPLING:
+        raise InvalidArgument(
+            "method_takes_no_weights",
+            f"{terms.method.kind} counts every row alike. Use the bootstrap method, which takes "
+            "weights.",
         )
 
 

@@ -16,7 +16,7 @@ from troth_judging.exclusions import dropped_as_late
 from troth_tables.alignment import align
 from troth_tables.bind.datasets import sort_dataset
 from troth_tables.bind.samples import pass_at_k
-from troth_tables.roles import Role, probability_column
+from troth_tables.roles import WEIGHT, Role, probability_column
 
 ONLY_RUN = ""
 """The name of the run of a scorer that has only one."""
@@ -46,6 +46,12 @@ class Aligned:
     answers: Scorers
     dropped: int = 0
     """Targets that belong to the split, and were excluded because they ended late."""
+    weightless: int = 0
+    """Targets that belong to the split, and are left out because their weight is 0."""
+
+    @cached_property
+    def weights(self) -> Array | None:
+        return self.rows[WEIGHT].to_numpy() if WEIGHT in self.rows else None
 
     @cached_property
     def entities(self) -> Array | None:
@@ -93,6 +99,8 @@ def rows_of(targets: pl.DataFrame, split: str) -> pl.DataFrame:
     rows = targets.drop(Role.FEATURE.columns(targets.columns))
     if "split" in rows and not (chosen := rows["split"] == split).all():
         rows = rows.filter(chosen)
+    if WEIGHT in rows:
+        rows = rows.filter(pl.col(WEIGHT) > 0)
     # An entity whose rows lay apart would count as several units, and narrow every interval.
     return rows if rows["entity"].is_sorted() else sort_dataset(rows)
 
@@ -106,7 +114,8 @@ def align_inputs(
         for scorer in (MODEL, *terms.references)
         if scorer in scorers
     }
-    return Aligned(rows, answers, dropped_as_late(targets, split))
+    in_split = int((targets["split"] == split).sum()) if "split" in targets else targets.height
+    return Aligned(rows, answers, dropped_as_late(targets, split), in_split - rows.height)
 
 
 @dataclass(frozen=True)

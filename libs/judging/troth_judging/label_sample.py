@@ -16,6 +16,7 @@ from troth_judging.direction import runs_against
 from troth_judging.inputs import Aligned, Array, Predictions, predictions_in, runs_to_judge
 from troth_judging.naive_forecast import previous_outcomes
 from troth_judging.queries import ranks_within, without_relevant
+from troth_judging.weighting import each_entity_alike, effective_units, weight_share
 from troth_metrics.builtin.passes import k_of
 from troth_metrics.catalog import METRICS
 from troth_metrics.replicates import is_zero_or_one
@@ -131,6 +132,7 @@ class LabelSample:
             objective=self.label.objective or "maximize",
             periods=self._judged(self.aligned.periods) if serial else None,
             previous=self._judged(self._previous),
+            weights=self._weights(),
         )
 
     @property
@@ -140,6 +142,28 @@ class LabelSample:
         ):
             return None
         return previous_outcomes(self.aligned, self.truth, self.known)
+
+    def _weights(self) -> Array | None:
+        # A ranking's queries count alike already.
+        if self.terms.weighting == "entity" and self.label.task != "ranking":
+            return each_entity_alike(self._judged(self.aligned.entities))
+        return self._judged(self.aligned.weights)
+
+    def _effective(self, units: int) -> float | None:
+        sample = self.outcomes
+        if sample.weights is None:
+            return float(units) if self.terms.weighting == "entity" else None
+        codes = sample.entities if sample.periods is None else sample.periods
+        if self.label.task == "ranking" and codes is not None:  # Each row has its query's weight.
+            return effective_units(sample.weights[np.unique(codes, return_index=True)[1]], None)
+        return effective_units(sample.weights, codes)
+
+    def _unlabelled_weight(self) -> float:
+        """As a share. A few rows with no outcome may be most of what matters."""
+        if self.known is None or self.aligned.weights is None:
+            return 0.0
+        rows = slice(None) if self.within is None else self.within
+        return weight_share(self.aligned.weights[rows], ~(self.known | self.censored)[rows])
 
     @cached_property
     def support(self) -> Support:
@@ -167,6 +191,8 @@ class LabelSample:
             queries_without_relevant=without_relevant(entities, truth)
             if self.label.task == "ranking"
             else None,
+            effective_units=self._effective(units),
+            weightless=(self.aligned.weightless or None) if self.within is None else None,
         )
 
     @cached_property
@@ -176,10 +202,17 @@ class LabelSample:
         allowed = as_written(self.terms.max_unlabelled_share)
         if support.unlabelled > allowed * (support.targets + support.unlabelled):
             return "unknown_outcomes"
+        if round(self._unlabelled_weight(), 12) > self.terms.max_unlabelled_share:
+            return "unknown_outcomes"
         # Dropped targets are in no slice, and may have belonged to any.
         if self._dropped and self.within is not None and self._whole.reason == "unknown_outcomes":
             return "unknown_outcomes"
-        return "too_few_units" if support.units < (self.min_shown or 1) else None
+        return "too_few_units" if not support.units or self._too_small_to_show else None
+
+    @property
+    def _too_small_to_show(self) -> bool:
+        """A figure that a few heavy rows make would come as close to them as a small slice's."""
+        return (self.support.effective_units or self.support.units) < (self.min_shown or 0)
 
     @property
     def _dropped(self) -> int:
@@ -226,7 +259,7 @@ class LabelSample:
 
     @property
     def shown_support(self) -> Support:
-        small = self.support.units < (self.min_shown or 0)
+        small = self._too_small_to_show
         hidden = dict.fromkeys(("class_targets", "queries_without_relevant"))
         return self.support.model_copy(update=hidden) if small else self.support
 

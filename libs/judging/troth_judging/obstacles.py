@@ -96,7 +96,8 @@ def _too_few_outcomes(sample: LabelSample, place: str, keys: list[ComparisonKey]
     if sample.reason == "unknown_outcomes":
         yield (
             f"{support.unlabelled:,} targets of {sample.label.name!r} in {place} have no outcome, "
-            f"which is past max_unlabelled_share ({terms.max_unlabelled_share:g})."
+            f"which is past max_unlabelled_share ({terms.max_unlabelled_share:g})"
+            f"{'' if sample.aligned.weights is None else ' by number or by weight'}."
         )
     noun = "anchors" if terms.dependence == "serial" else "entities"
     if support.unlabelled or support.censored:
@@ -104,6 +105,11 @@ def _too_few_outcomes(sample: LabelSample, place: str, keys: list[ComparisonKey]
     blocks = FEWEST_BLOCKS * (terms.method.block_length or 0)
     if support.units < (fewest := sample.min_shown or terms.min_units):
         yield f"There are {support.units} {noun} in {place}, and min_units is {fewest}."
+    elif support.effective_units is not None and support.effective_units < terms.min_units:
+        yield (
+            f"Their weights make the {support.units:,} {noun} in {place} worth only "
+            f"{support.effective_units:g}, and min_units is {terms.min_units}."
+        )
     elif support.units < blocks and any(needs_interval(terms, key) for key in keys):
         yield f"There are {support.units} {noun} in {place}, and its block_length takes {blocks}."
 

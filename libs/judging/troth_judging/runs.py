@@ -13,6 +13,7 @@ from troth_judging.paired_analysis import PairedAnalysis, settings_of
 from troth_metrics.catalog import METRICS
 from troth_metrics.probabilities import are_probabilities
 from troth_stats.analysis import point
+from troth_stats.weighting import with_mean_one
 
 _LARGEST_DENOMINATOR = 2**26
 """Up to here, two fractions never round to the same float."""
@@ -56,7 +57,7 @@ def _lacks_support(
 
 
 def _exact(sample: LabelSample, values: Array, metric: str, scorer: str) -> str | None:
-    if metric == "mean":
+    if metric == "mean" and with_mean_one(sample.outcomes.weights) is None:
         clip = sample.label.clip or np.inf
         distinct, counts = np.unique(np.clip(values, -clip, clip), return_counts=True)
         terms = zip(distinct.tolist(), counts.tolist(), strict=True)

@@ -21,6 +21,7 @@ from troth_judging.naive_forecast import check_series
 from troth_judging.queries import check_queries
 from troth_judging.slices import rows_by_value, rows_where, slice_values
 from troth_judging.thresholds import check_threshold
+from troth_judging.weighting import check_weights
 from troth_metrics.builtin.passes import k_of
 from troth_metrics.catalog import METRICS
 from troth_metrics.probabilities import are_probabilities
@@ -67,6 +68,7 @@ def check_rows(terms: ProtocolTerms, labels: Labels, aligned: Aligned) -> None:
             check_queries(terms, aligned, label.name)
         if needy := [it for it in metrics_of(terms, label_id, label) if METRICS[it].needs_series]:
             check_series(aligned, needy[0])
+    check_weights(terms, aligned.rows)
     if terms.dependence == "serial" and "anchor" not in aligned.rows:
         raise InvalidArgument(
             "anchors_required",

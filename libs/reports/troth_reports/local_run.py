@@ -11,6 +11,7 @@ from troth_reports.table import Column, Table
 from troth_reports.verdict.html import report_section
 from troth_reports.verdict.sentences import sentences, unit_sentence
 from troth_reports.verdict.terminal import report_text
+from troth_reports.verdict.weighting import units_cell, weighting_sentences
 
 _HEADLINES = {
     "pass": "Pass",
@@ -64,6 +65,8 @@ def run_html(report: LocalReport) -> str:
 def _standing(report: LocalReport) -> str:
     # A comparison says what its unit is itself.
     unit = "" if report.comparison else unit_sentence(report.evidence.support, report.entity_column)
+    weighted = weighting_sentences(report.evidence.support, report.weight_column)
+    unit = " ".join([*weighted, unit])
     return (
         f"Judged under {report.protocol.reference} ({report.protocol.digest}).\nThis run was not "
         "pre-registered, and this report is private: only a receipt is meant for sharing."
@@ -87,7 +90,7 @@ def _tables(report: LocalReport) -> Iterator[Table]:
     if evidence.slices:
         columns = [Column("slice"), Column("label"), Column("units", "number"), *_FIGURES]
         rows = [
-            (part.column, part.value or "(blank)", count(part.support[0].units), *row)
+            (part.column, part.value or "(blank)", units_cell(part.support[0]), *row)
             for part in evidence.slices
             for row in _figures(report, part)
         ]

@@ -37,7 +37,9 @@ def without_weightless_rows(
 
 
 def with_mean_one(weights: Array | None) -> Array | None:
+    """None where all rows count alike."""
     if weights is None or not len(weights) or weights.min() == weights.max():
         return None
-    scaled: Array = weights / weights.mean()
+    scaled: Array = weights / weights.max()
+    scaled /= scaled.mean()
     return scaled

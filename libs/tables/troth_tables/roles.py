@@ -6,6 +6,9 @@ These names are stored and fingerprinted, so a role's spelling never changes.
 from collections.abc import Iterable
 from enum import StrEnum
 
+WEIGHT = "weight"
+"""The column of row weights. They may follow the outcomes, so they go out only with them."""
+
 
 class Role(StrEnum):
     """What a column holds. The key is a label's id or, for a slice or feature, the user's name."""

@@ -85,6 +85,7 @@ class EvaluationJobs:
             created_at=inputs.dataset.completed_at,
             split=job.split,
             entity_column=inputs.dataset.columns.entity if inputs.dataset.columns else None,
+            weight_column=inputs.dataset.weight_column,
             protocol_fingerprint=inputs.protocol.protocol_fingerprint,
             erasures_fingerprint=job.erasures_fingerprint,
             names=inputs.names,

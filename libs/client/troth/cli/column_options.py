@@ -24,6 +24,8 @@ Negative = Annotated[
     list[str] | None, option("Each negative class, if there are several.", "CLASS")
 ]
 Entity = Annotated[str | None, option("Rows with one key are resampled together.", "COL")]
+Weight = Annotated[str | None, option("How much each row counts, in every metric.", "COL")]
+Weighting = Annotated[str | None, option("entity: each counts alike, whatever its rows.")]
 Metrics = Annotated[
     list[str] | None, option("Repeatable. Default: auc, macro_f1, r2, mean or ndcg@10.", "NAME")
 ]
@@ -104,7 +106,7 @@ def compare_file(file: Path | list[Path], options: dict[str, Any]) -> "Report":
         settings = as_model(
             among(CompareSettings.model_fields) | {"metrics": metrics or None}, CompareSettings
         )
-        bound = among(("truth", "model", "entity", "time")) | {
+        bound = among(("truth", "model", "entity", "time", "weight")) | {
             "references": {name: name for name in options["against"]},
             "slices": {name: name for name in options.get("slices") or ()},
             "holds": held(options.get("holds")),

@@ -63,6 +63,7 @@ class DatasetCalls:
         available_at: str | None = None,
         target_end: str | None = None,
         revision: str | None = None,
+        weight: str | None = None,
         independent: bool = False,
         holdout_id: str | None = None,
         temporal_plan: TemporalPlan | Mapping[str, Any] | None = None,
@@ -71,15 +72,16 @@ class DatasetCalls:
         """Register a table of outcomes. The same rows again return the first record.
 
         `labels` maps each label to its column, which by default has the label's name. `protocol`
-        supplies its labels, slices, holdout and temporal plan. With neither, the server's only
-        protocol does. `independent` says that the entities are unrelated, although an unbound
-        column such as `customer` repeats among them.
+        supplies its labels, slices, weight, holdout and temporal plan. With neither, the server's
+        only protocol does. `independent` says that the entities are unrelated, although an
+        unbound column such as `customer` repeats among them.
 
         In a long table, all rows of one `case` are one target, and by default an entity.
 
         `entity` is the column of whom each row is about, `anchor` that of when the prediction is
-        made, and `target` that of a row's own id. `split` holds train, validation or test. The
-        other columns, and `reading` options such as `timezone`, are in docs/files.md.
+        made, and `target` that of a row's own id. `split` holds train, validation or test, and
+        `weight` how much each row counts. The other columns, and `reading` options such as
+        `timezone`, are in docs/files.md.
 
         >>> client.add_dataset("may.csv", entity="customer", labels={"churned": "left"})
         """
@@ -92,6 +94,7 @@ class DatasetCalls:
             terms = (yield from ProtocolCalls.protocol(self, protocol)).terms
             known = yield from labels_by_id(terms.labels)
             slices = sorted({*(slices or ()), *terms.slice_columns})
+            weight = weight or terms.weight
             holdout_id = holdout_id or terms.holdout_id
             temporal_plan = temporal_plan or terms.temporal_plan
         else:
@@ -114,6 +117,7 @@ class DatasetCalls:
             "available_at": available_at,
             "target_end": target_end,
             "revision": revision,
+            "weight": weight,
         }
         return (
             yield from post(

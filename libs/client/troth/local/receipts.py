@@ -88,7 +88,8 @@ def _same(one: DefinitionIdentity, other: DefinitionIdentity) -> bool:
 
 
 def comparable(one: LocalReceipt, other: LocalReceipt) -> bool:
-    return bool(one.protocol and other.protocol and _same(one.protocol, other.protocol))
+    alike = one.protocol and other.protocol and _same(one.protocol, other.protocol)
+    return bool(alike) and one.weighted_by == other.weighted_by
 
 
 def verify_receipt(content: bytes, keys: Sequence[Verifier | str] = ()) -> ReceiptCheck:

@@ -23,6 +23,7 @@ def _defined_terms(definition: ProtocolDefinition, slices: Iterable[str]) -> dic
         **method.model_dump(exclude=_OF_METHOD),
         **definition.model_dump(mode="json", include={"threshold", "ties", "payoffs"}),
         "banding_policy": definition.banding_policy and definition.banding_policy.document(),
+        **definition.model_dump(include={"weighting"}, exclude_none=True),
         "max_unlabelled_share": definition.table.max_unlabelled_share,
         "slices": [
             {"column": name, "min_units": definition.slices.min_units} for name in sorted(slices)

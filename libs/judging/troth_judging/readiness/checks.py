@@ -139,9 +139,11 @@ def _calibration(judged: Judged) -> Finding:
     values, truth = judged.values, judged.truth
     if judged.label.task == "ranking":
         return Finding("not_evaluated", "A ranking's scores only order.", "not_probabilities")
+    weights = 1.0 if judged.weights is None else judged.weights
     if judged.label.task == "regression":
         with np.errstate(all="ignore"):
-            bias = float(np.abs(np.mean(values - truth)) / np.std(truth))
+            spread = np.sqrt(np.mean(weights * (truth - np.mean(weights * truth)) ** 2))
+            bias = float(np.abs(np.mean(weights * (values - truth))) / spread)
         if not np.isfinite(bias):
             return Finding("not_evaluated", "The outcomes have no usable spread.", "single_class")
         detail = f"The mean error is {bias:.3f} standard deviations of the outcome."
@@ -151,9 +153,9 @@ def _calibration(judged: Judged) -> Finding:
     if values.ndim == 2:
         values, truth = values.max(axis=1), values.argmax(axis=1) == truth
     bins = np.minimum((values * 10).astype(np.int64), 9)
-    gaps = np.bincount(bins, values - truth)
+    gaps = np.bincount(bins, weights * (values - truth))
     # What a perfectly calibrated model would show on a sample of this size.
-    chance = np.sqrt(2 / np.pi * np.bincount(bins, values * (1 - values)))
+    chance = np.sqrt(2 / np.pi * np.bincount(bins, weights**2 * values * (1 - values)))
     error = max(0.0, float((np.abs(gaps) - chance).sum()) / len(values))
     detail = f"Over ten bins, the expected calibration error is {error:.3f} beyond chance."
     return Finding.at_most(error, G4_ERROR, detail, "miscalibrated")

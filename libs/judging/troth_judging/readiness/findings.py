@@ -9,7 +9,8 @@ import polars as pl
 
 from troth_contracts.labels import Label
 from troth_stats.terms import Sample
-from troth_tables.roles import Role, answer_columns
+from troth_stats.weighting import with_mean_one
+from troth_tables.roles import WEIGHT, Role, answer_columns
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,13 @@ class Judged:
     ) -> None:
         self.label_id, self.label, self._targets = label_id, label, targets
         self.truth: np.ndarray = np.zeros(0)
+        self.weights: np.ndarray | None = None
         if label.task != "measure" and (columns := answer_columns(answers.columns, label_id)):
             truth = targets[Role.LABEL.column(label_id)]
             self._kept = truth.is_not_null() & answers[columns[0]].is_not_null()
+            if WEIGHT in targets:
+                self._kept &= targets[WEIGHT] > 0
+                self.weights = with_mean_one(targets[WEIGHT].filter(self._kept).to_numpy())
             self.truth = truth.filter(self._kept).to_numpy()
             values = answers.select(columns).filter(self._kept).to_numpy()
             self.values: np.ndarray = values if len(columns) > 1 else values[:, 0]
@@ -71,4 +76,5 @@ class Judged:
             self.truth if rows is None else self.truth[rows],
             None if entities is None else entities.to_numpy(),
             len(self.label.classes or (0, 1)),
+            weights=self.weights if rows is None or self.weights is None else self.weights[rows],
         )

@@ -1,6 +1,7 @@
 """The fitting behind each safeguard. scikit-learn is imported only by those that need it.
 
 A predictor takes rows and gives a matrix: one column, or for a multiclass label one for each class.
+The train rows' weights, if they have any, have a mean of 1.
 """
 
 import warnings
@@ -33,15 +34,17 @@ def repeatably() -> Iterator[None]:
         yield
 
 
-def constant(truth: np.ndarray, label: Label) -> Predictor:
+def constant(truth: np.ndarray, label: Label, weights: Floats | None = None) -> Predictor:
     if label.task == "multiclass":
-        answer = np.bincount(truth, minlength=len(label.classes or ())) / len(truth)
+        answer = np.bincount(truth, weights, len(label.classes or ())) / len(truth)
     else:
-        answer = np.array([truth.mean(dtype=np.float64)])
+        answer = np.array([(truth if weights is None else truth * weights).mean(dtype=np.float64)])
     return lambda rows: np.tile(answer, (rows.height, 1))
 
 
-def linear(train: pl.DataFrame, truth: np.ndarray, label: Label, encoding: Encoding) -> Predictor:
+def linear(
+    train: pl.DataFrame, truth: np.ndarray, label: Label, encoding: Encoding, weights: Floats | None
+) -> Predictor:
     from scipy.special import expit, softmax
     from sklearn.linear_model import LogisticRegression, Ridge
 
@@ -55,17 +58,17 @@ def linear(train: pl.DataFrame, truth: np.ndarray, label: Label, encoding: Encod
             model.fit(matrix[some], truth[some])
     else:
         model = LogisticRegression(max_iter=500)
-    model.fit(matrix, truth)
-    weights, intercepts = np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_)
+    model.fit(matrix, truth, sample_weight=weights)
+    slopes, intercepts = np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_)
 
     def predict(rows: pl.DataFrame) -> Floats:
         # A matrix product would round a row by its place in the batch, and so break ties.
         sums = np.tile(intercepts, (rows.height, 1))
-        for column, weight in zip(encoding.columns(rows), weights.T, strict=True):
-            sums += column[:, None] * weight
+        for column, slope in zip(encoding.columns(rows), slopes.T, strict=True):
+            sums += column[:, None] * slope
         if not label.classes:
             return sums
-        if len(weights) > 1:
+        if len(slopes) > 1:
             return _by_class(softmax(sums, axis=1), model.classes_, label)
         return _by_class(np.hstack([expit(-sums), expit(sums)]), model.classes_, label)
 
@@ -73,7 +76,12 @@ def linear(train: pl.DataFrame, truth: np.ndarray, label: Label, encoding: Encod
 
 
 def boosted(
-    train: pl.DataFrame, truth: np.ndarray, label: Label, encoding: Encoding, seed: int
+    train: pl.DataFrame,
+    truth: np.ndarray,
+    label: Label,
+    encoding: Encoding,
+    weights: Floats | None,
+    seed: int,
 ) -> Predictor:
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
     from threadpoolctl import ThreadpoolController
@@ -89,7 +97,7 @@ def boosted(
     # OpenMP keeps a limit for each calling thread.
     openmp = ThreadpoolController().select(user_api="openmp")
     with openmp.limit(limits=1):
-        model.fit(encoding.matrix(train), truth)
+        model.fit(encoding.matrix(train), truth, sample_weight=weights)
 
     def predict_some(rows: pl.DataFrame) -> Floats:
         if regression:

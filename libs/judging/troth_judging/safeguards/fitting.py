@@ -13,11 +13,12 @@ import polars as pl
 from troth_contracts.evidence import SafeguardStatus
 from troth_contracts.labels import Label
 from troth_judging.safeguards import estimators
-from troth_judging.safeguards.encoding import Encoding
+from troth_judging.safeguards.encoding import Encoding, Floats
 from troth_judging.safeguards.estimators import Predictor
 from troth_stats.seeds import named_seed
 from troth_stats.threads import parallel_map, thread_count
-from troth_tables.roles import Role, probability_column
+from troth_stats.weighting import with_mean_one
+from troth_tables.roles import WEIGHT, Role, probability_column
 
 MIN_TRAIN_TARGETS = 50
 MAX_TRAIN_TARGETS = 200_000
@@ -132,7 +133,10 @@ class _Train:
         self.enough = False
         if label.task != "measure":
             truth = dataset[Role.LABEL.column(label_id)]
-            self._rows = ((dataset["split"] == "train") & truth.is_not_null()).arg_true()
+            usable = (dataset["split"] == "train") & truth.is_not_null()
+            self._rows = (
+                usable & (dataset[WEIGHT] > 0) if WEIGHT in dataset else usable
+            ).arg_true()
             self._truth = truth.gather(self._rows).to_numpy()
             self.enough = (
                 len(self._truth) >= MIN_TRAIN_TARGETS and self._truth.min() < self._truth.max()
@@ -146,24 +150,35 @@ class _Train:
             raise _Skip("insufficient_label_support")
         with np.errstate(over="raise", invalid="raise"):
             if arm == "prevalence":
-                predictor = estimators.constant(self._truth, self._label)
+                predictor = estimators.constant(self._truth, self._label, self._weights(self._rows))
                 return lambda: predictor
             own = _OWN_FEATURES.get(arm)
             columns = [name for name in self.features if own is None or name in own]
-            train, truth = self._sample(columns, MAX_TRAIN_TARGETS)
+            train, truth, weights = self._sample(columns, MAX_TRAIN_TARGETS)
             encoding = Encoding(train, columns, logarithmic=self._built)
         if not encoding.width:
             raise _Skip("family_not_applicable")
         if encoding.width * len(truth) > MAX_TRAIN_CELLS:
-            train, truth = self._sample(columns, MAX_TRAIN_CELLS // encoding.width)
+            train, truth, weights = self._sample(columns, MAX_TRAIN_CELLS // encoding.width)
         if arm == "gbdt":
-            return partial(estimators.boosted, train, truth, self._label, encoding, self._seed)
-        return partial(estimators.linear, train, truth, self._label, encoding)
+            return partial(
+                estimators.boosted, train, truth, self._label, encoding, weights, self._seed
+            )
+        return partial(estimators.linear, train, truth, self._label, encoding, weights)
 
-    def _sample(self, columns: list[str], most: int) -> tuple[pl.DataFrame, np.ndarray]:
+    def _sample(
+        self, columns: list[str], most: int
+    ) -> tuple[pl.DataFrame, np.ndarray, Floats | None]:
         rows, truth = self._rows, self._truth
         if len(rows) > most:
             generator = np.random.default_rng(named_seed(self._seed, self._label.name, "safeguard"))
             chosen = np.sort(generator.choice(len(rows), most, replace=False, shuffle=False))
             rows, truth = rows.gather(chosen), truth[chosen]
-        return self._dataset.select(pl.col(name).gather(rows) for name in columns), truth
+        train = self._dataset.select(pl.col(name).gather(rows) for name in columns)
+        return train, truth, self._weights(rows)
+
+    def _weights(self, rows: pl.Series) -> Floats | None:
+        """A safeguard that ignored them would be easy to beat on weighted figures."""
+        if WEIGHT not in self._dataset:
+            return None
+        return with_mean_one(self._dataset[WEIGHT].gather(rows).to_numpy())

@@ -8,6 +8,7 @@ from troth_contracts.report import Criterion, FamilyMember, Report
 from troth_reports.formats import csv
 from troth_reports.table import Column, Table
 from troth_reports.verdict.sentences import name_of
+from troth_reports.verdict.weighting import weighting_columns
 
 _FINDINGS = (
     *("slice", "rule", "result", "reason", "model", "reference", "difference", "improvement"),
@@ -53,6 +54,7 @@ def _row(
         "arm": name_of(report, arm) or None,
         "level": report.evidence.level,
         **{name: values.get(name) for name in _FINDINGS},
+        **weighting_columns(report, found.label),
     }
 
 

@@ -10,6 +10,7 @@ from troth_domain.attempts import divisor
 from troth_metrics.catalog import METRICS
 from troth_reports.formatting import digits_apart, interval, level, number, timestamp
 from troth_reports.verdict.metric_notes import metric_notes
+from troth_reports.verdict.weighting import weighting_sentences
 
 _NOT_CONFIRMATORY = {
     "reused_holdout": "The outcomes of these test targets were looked at before, so the model may "
@@ -182,6 +183,7 @@ def caveats(report: Report) -> list[str]:
     verdict = report.verdict
     said = [f"Not confirmatory. {why}" for why in why_not_confirmatory(verdict)]
     said += [*seen_targets_left_out(verdict), *later_attempt(verdict)]
+    said += weighting_sentences(report.evidence.support, report.evaluation_basis.weight_column)
     if verdict.spent_no_look:
         said.append(
             "No criterion could be evaluated, so no figure is shown, and this spent no look. These "

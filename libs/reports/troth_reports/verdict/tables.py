@@ -8,6 +8,7 @@ from troth_reports.formatting import count, figure, interval, level, number
 from troth_reports.plots.intervals import IntervalPlot, on_shared_axes
 from troth_reports.table import Column, Table
 from troth_reports.verdict.sentences import digits_of, failures_first, name_of, requirement, subject
+from troth_reports.verdict.weighting import units_cell
 
 _METRIC, _AGAINST = Column("metric"), Column("against")
 _IMPROVEMENT, _UNITS = Column("improvement", "number"), Column("units", "number")
@@ -119,7 +120,7 @@ def slices(report: Report, found: Sequence[tuple[SliceEvidence, Comparison]]) ->
     rows = [
         (
             _slice_name(part),
-            count(row.units),
+            units_cell(next(one for one in part.support if one.label == row.label)),
             subject(report, row),
             name_of(report, row.arm),
             figure(row.model),

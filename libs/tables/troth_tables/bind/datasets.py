@@ -15,10 +15,11 @@ from troth_tables.bind.numbers import numbers, try_numbers
 from troth_tables.bind.temporal import apply_plan
 from troth_tables.bind.texts import keys, texts
 from troth_tables.bind.times import times
+from troth_tables.bind.weights import refuse_all_zero, weights
 from troth_tables.names import fold, quoted
 from troth_tables.ordering import sort_rows
 from troth_tables.read.table import Table, first
-from troth_tables.roles import Role
+from troth_tables.roles import WEIGHT, Role
 
 SPLITS = ("train", "validation", "test", "excluded")
 _SPLIT_SPELLINGS = {
@@ -60,6 +61,11 @@ def bind_dataset(
                 bound[Role.OUTCOME_AT.column(label_id)] = times(table, at, required=False)
     bound |= {Role.SLICE.column(name): texts(table, name) for name in columns.slices or ()}
     bound |= {Role.FEATURE.column(name): feature(table, name) for name in columns.features or ()}
+    if columns.weight:
+        bound[WEIGHT] = weights(table, columns.weight)
+        if columns.split:
+            tested = bound[WEIGHT].filter(bound["split"] == "test")
+            refuse_all_zero(tested, f"The weight of every test row of {table.name}")
     frame = pl.DataFrame(bound)
     if plan:
         horizons = [labels[label_id].horizon_days or 0 for label_id in columns.labels]

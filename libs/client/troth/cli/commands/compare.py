@@ -33,6 +33,8 @@ def compare(
     holds: shared.Holds = None,
     entity: shared.Entity = None,
     independent: Independent = False,
+    weight: shared.Weight = None,
+    weighting: shared.Weighting = None,
     metric: shared.Metrics = None,
     margin: Annotated[
         list[str] | None, option("The improvement to clear: X, or METRIC=X. Default: 0.", "X")

@@ -48,7 +48,7 @@ def add(
     ] = None,
     name: Annotated[str | None, typer.Option(help="[default: the file's name]")] = None,
     protocol: Annotated[
-        str | None, typer.Option(help="Take labels, slices, holdout and temporal plan from it.")
+        str | None, typer.Option(help="Take labels, slices, weight, holdout and plan from it.")
     ] = None,
     split: Annotated[str | None, _column("train, validation or test. [default: all test]")] = None,
     anchor: Annotated[str | None, _column("The time at which each prediction is made.")] = None,
@@ -68,6 +68,7 @@ def add(
     available_at: Annotated[str | None, _column("When the outcome became known.")] = None,
     target_end: Annotated[str | None, _column("The end of the outcome's interval.")] = None,
     revision: Annotated[str | None, _column("Which revision of its target a row is.")] = None,
+    weight: Annotated[str | None, _column("How much each row counts, in every metric.")] = None,
     timezone: options.Timezone = None,
     time_unit: options.TimeUnit = None,
     date_format: options.DateFormat = None,
@@ -102,6 +103,7 @@ def add(
             available_at=available_at,
             target_end=target_end,
             revision=revision,
+            weight=weight,
             holdout_id=holdout,
             temporal_plan=read_model(temporal_plan, TemporalPlan) if temporal_plan else None,
             timezone=timezone,
@@ -277,6 +279,8 @@ def _describe(client: "troth.Client", dataset: "DatasetRecord") -> str:
     lines.append(f"{counts.rows:,} rows of {counts.entities:,} entities: {splits}.")
     column = f" in the column {dataset.columns.entity!r}" if dataset.columns else ""
     lines.append(f"The unit is the entity{column}.")
+    if dataset.weight_column:
+        lines.append(f"Rows are weighted by the column {dataset.weight_column!r}.")
     lines += [f"Excluded as {why}: {rows:,}." for why, rows in counts.exclusions.items() if rows]
     lines += [
         f"Test targets with no outcome for {client.label(label).label.name}: {rows:,}."

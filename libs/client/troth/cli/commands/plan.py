@@ -48,6 +48,8 @@ def plan(
     holds: shared.Holds = None,
     entity: shared.Entity = None,
     independent: Independent = False,
+    weight: shared.Weight = None,
+    weighting: shared.Weighting = None,
     task: shared.Task = None,
     objective: shared.Objective = None,
     method: shared.Method = "bootstrap",

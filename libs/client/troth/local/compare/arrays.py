@@ -61,6 +61,7 @@ def compare(
     *,
     slices: Mapping[str, Any] | None = None,
     times: Any = None,
+    weights: Any = None,
     timezone: str | None = None,
     date_format: str | None = None,
     holds: str | Mapping[str, str] | None = None,
@@ -78,12 +79,15 @@ def compare(
     With `truth=None`, each
     scorer's own values are compared, and `objective` says which way is better.
 
+    `weights` say how much each row counts, as scikit-learn's `sample_weight` does.
+    `weighting="entity"` counts each of the `entities` alike instead.
+
     `holds` settles whole numbers that could be "scores" or "classes": for every scorer, or as a
     mapping from "model" or a reference's name.
 
     With `by`, `case` or `value`, the first argument is a long table (a path, several, or a frame),
     and `model` and `references` are names in its `by` column. `where` keeps some of its rows, and
-    `entities`, `times`, `slices` and `outcomes` (the truth) name its columns.
+    `entities`, `times`, `weights`, `slices` and `outcomes` (the truth) name its columns.
 
     `settings` are the options of `troth compare`, such as `positive`, `margins`,
     `method`, `alpha`, `payoffs` and `list_size`. `threshold` is one number, or a mapping from
@@ -100,6 +104,7 @@ def compare(
     if layout := {name: given for name, given in layout.items() if given}:
         named = {"truth": settings.pop("outcomes", None), "entity": entities, "time": times}
         named |= {"model": model, "references": by_name(references), "holds": holds}
+        named |= {"weight": weights}
         report = compare_long(
             read_table(truth, options=reading),
             as_model(layout, LongColumns),
@@ -114,7 +119,7 @@ def compare(
     headers = {str(name): f"references[{name!r}]" for name in references}
     scorers = {MODEL: model} | dict(zip(headers.values(), references.values(), strict=True))
     sliced = {str(name): f"slices[{name!r}]" for name in slices or {}}
-    arrays = {"truth": truth, "entities": entities, "times": times}
+    arrays = {"truth": truth, "entities": entities, "times": times, "weights": weights}
     arrays |= zip(sliced.values(), (slices or {}).values(), strict=True)
     arrays = {name: values for name, values in arrays.items() if values is not None}
     require_one_index({**arrays, **scorers})
@@ -135,6 +140,7 @@ def compare(
         "references": {name: bound[header] for name, header in headers.items()},
         "entity": None if entities is None else "entities",
         "time": None if times is None else "times",
+        "weight": None if weights is None else "weights",
         "slices": sliced,
         "holds": holds,
     }

@@ -21,7 +21,7 @@ from troth_contracts.columns import ColumnsHold
 from troth_contracts.config_files import as_model
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.labels import ClassName, Label
-from troth_contracts.protocol import MODEL, Payoffs, ProtocolTerms
+from troth_contracts.protocol import MODEL, Payoffs, ProtocolTerms, Weighting
 from troth_contracts.report import Basis, Report, Standing
 from troth_domain.terms import resolve_terms
 from troth_judging.inputs import ONLY_RUN, Aligned
@@ -40,10 +40,11 @@ from troth_tables.bind.numbers import numbers
 from troth_tables.bind.scores import score_columns
 from troth_tables.bind.texts import keys, texts
 from troth_tables.bind.times import times
+from troth_tables.bind.weights import weights
 from troth_tables.fingerprints import table_fingerprint
 from troth_tables.names import fold
 from troth_tables.read.table import Table
-from troth_tables.roles import Role
+from troth_tables.roles import WEIGHT, Role
 
 LABEL = "truth"
 
@@ -56,6 +57,7 @@ class Columns(Contract):
     references: dict[str, str]
     entity: str | None = None
     time: str | None = None
+    weight: str | None = None
     slices: dict[str, str] = {}
     holds: ColumnsHold | None = None
     samples: dict[str, str] = {}
@@ -68,7 +70,7 @@ class Columns(Contract):
         pattern = "|".join(re.escape(fold(column)).replace(each, ".+") for column in scorers)
         scores = [header for header in table.headers if re.fullmatch(pattern, fold(header))]
         scores += self.samples.values()
-        return [self.truth, self.entity, self.time, *self.slices.values(), *scores]
+        return [self.truth, self.entity, self.time, self.weight, *self.slices.values(), *scores]
 
 
 class CompareSettings(Contract):
@@ -95,6 +97,7 @@ class CompareSettings(Contract):
     """By "model" or a reference's name."""
     payoffs: Payoffs | None = None
     ties: Literal["shared", "entity_key"] | None = None
+    weighting: Weighting = None
     list_size: int | None = None
     alert_budget: int | None = None
     min_units: int | None = None
@@ -138,6 +141,7 @@ def prepare(table: Table, columns: Columns, settings: CompareSettings, model_nam
         protocol_fingerprint=fingerprint(terms.document()),
         dataset_fingerprint=content,
         entity_column=columns.entity,
+        weight_column=columns.weight,
         names={scorer: _one_line(name) for scorer, name in names.items()},
     )
     return Prepared(terms, labels, aligned, basis)
@@ -203,6 +207,8 @@ def _terms(columns: Columns, settings: CompareSettings, label: Label) -> Protoco
 
     if settings.ties == "entity_key" and columns.entity is None:
         raise InvalidArgument("entity_required", "Ties are broken by key: give the entities.")
+    if settings.weighting == "entity" and columns.entity is None:
+        raise InvalidArgument("entity_required", "To count each entity alike, give the entities.")
     # Whole series are independent units, and their times then only say which outcome came first.
     of_series = any(METRICS[it].needs_series for it in settings.metrics or () if it in METRICS)
     only_orders = of_series and columns.entity and columns.time
@@ -231,7 +237,7 @@ def _terms(columns: Columns, settings: CompareSettings, label: Label) -> Protoco
         ),
     }
     each = terms.pop("threshold") if isinstance(settings.threshold, dict) else {}
-    terms |= {"payoffs": settings.payoffs}
+    terms |= {"payoffs": settings.payoffs, "weighting": settings.weighting}
     if each := {**each, **(settings.thresholds or {})}:
         scorers = {columns.model: MODEL} | {name: _arm(name) for name in columns.references}
         terms |= {"thresholds": {scorers.get(name, name): at for name, at in each.items()}}
@@ -256,6 +262,8 @@ def bind(
         rows.append(keys(table, columns.entity).alias("entity"))
     if columns.time:
         rows.append(times(table, columns.time).alias("anchor"))
+    if columns.weight:
+        rows.append(weights(table, columns.weight))
     if columns.truth:
         rows.append(outcomes(table, columns.truth, label).alias(Role.LABEL.column(LABEL)))
     rows += [
@@ -271,9 +279,11 @@ def bind(
     wide = {f"{i}:{one.name}": one for i, found in enumerate(answers.values()) for one in found}
     frame = pl.DataFrame({one.name: one for one in rows} | wide)
     keyed = [name for name in ("entity", "anchor") if name in frame]
-    sliced = Role.SLICE.columns(frame.columns)
+    if columns.weight:
+        frame = frame.filter(pl.col(WEIGHT) > 0)
+    sliced = [name for name in (WEIGHT, *Role.SLICE.columns(frame.columns)) if name in frame]
     frame = frame.with_columns(digest=_digests(frame.drop(*keyed, *sliced)))
-    # Slices come last, so that asking for one changes no other number.
+    # These only break ties, so that scaling the weights or asking for a slice changes no number.
     frame = frame.sort(*keyed, "digest", *sliced).drop("digest")
     aligned = Aligned(
         frame.drop(wide) if rows else frame.select(pl.nth(0).alias("unit")),
@@ -281,6 +291,7 @@ def bind(
             scorer: {ONLY_RUN: pl.DataFrame({one.name: frame[f"{i}:{one.name}"] for one in found})}
             for i, (scorer, found) in enumerate(answers.items())
         },
+        weightless=table.height - frame.height,
     )
     return aligned, table_fingerprint(frame)
 

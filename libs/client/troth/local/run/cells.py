@@ -1,11 +1,14 @@
-"""How many units stand behind a table's smallest cell. Rows of one entity count once."""
+"""How many units stand behind a table's smallest cell. Rows of one entity count once.
+
+Under weights this is Kish's number, since one heavy unit would stand out from many light ones.
+"""
 
 from dataclasses import dataclass
 
 import polars as pl
 
 from troth.local.run.rows import OUTCOME, Rows
-from troth_tables.roles import Role
+from troth_tables.roles import WEIGHT, Role
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,13 @@ def count_cells(rows: Rows, has_classes: bool) -> Cells:
         judged = judged.drop_nulls(OUTCOME)
 
     def smallest(column: str) -> int:
-        cells = judged.group_by(column, *[OUTCOME] * has_classes).agg(pl.col("unit").n_unique())
+        keys = [column, *[OUTCOME] * has_classes]
+        if WEIGHT in judged:
+            units = judged.group_by(*keys, "unit").agg(pl.sum(WEIGHT))
+            shares = pl.col(WEIGHT) / pl.max(WEIGHT)
+            cells = units.group_by(keys).agg(unit=(shares.sum() ** 2 / (shares**2).sum()).round(6))
+        else:
+            cells = judged.group_by(keys).agg(pl.col("unit").n_unique())
         # A part with one class alone would give away the outcome of everyone in it.
         if cells.is_empty() or (has_classes and cells[column].is_unique().any()):
             return 0

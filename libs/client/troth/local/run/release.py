@@ -38,10 +38,14 @@ def release(
 ) -> LocalReceipt:
     definition, evidence = report.definition, report.evidence
     least = minimums(definition, policy)
-    if cells.units < least.min_units or cells.smallest < least.min_cell:
+    if (
+        min(cells.units, evidence.support[0].effective_units or math.inf) < least.min_units
+        or cells.smallest < least.min_cell
+    ):
         raise FailedPrecondition(
             "too_few_to_release",
-            f"A receipt needs {least.min_units} units, and {least.min_cell} in each class. None "
+            f"A receipt needs {least.min_units} units, and {least.min_cell} in each class"
+            f"{', by effective size' * (report.weighted_by == 'column')}. None "
             "was written: add data, or remove `release`.",
         )
     failed = [check.detail for check in report.audit if not check.passed]
@@ -60,12 +64,15 @@ def release(
     return LocalReceipt(
         protocol=protocol if policy.include_protocol else None,
         units=shown.count(cells.units),
+        weighted_by=report.weighted_by,
+        effective_units=shown.effective(evidence),
         metrics=tuple(shown.figures(evidence)),
         slices=tuple(
             ReleasedSlice(
                 slice=part.column,
                 label=part.value,
                 units=shown.count(part.support[0].units),
+                effective_units=shown.effective(part),
                 metrics=tuple(shown.figures(part)),
             )
             for part in evidence.slices
@@ -86,6 +93,11 @@ class _Shown:
 
     def count(self, units: int) -> int:
         return max(0, round(units + _laplace(self.noise.count_scale))) if self.noise else units
+
+    def effective(self, evidence: Evidence | SliceEvidence) -> int | None:
+        """Under noise it is left out, as a second draw would help to average the first away."""
+        units = evidence.support[0].effective_units
+        return None if units is None or self.noise else round(units)
 
     def figures(self, evidence: Evidence | SliceEvidence) -> Iterable[ReleasedFigure]:
         for estimate in evidence.metrics:

@@ -77,7 +77,7 @@ def bind_rows(
         identity = keys(table, columns.entity).to_frame("entity")
         refuse_duplicates(table, identity, "The definition allows one row for each entity.")
     bound = Columns(
-        **columns.model_dump(include={"truth", "model", "entity", "slices", "holds"}),
+        **columns.model_dump(include={"truth", "model", "entity", "weight", "slices", "holds"}),
         references={REFERENCE: columns.reference} if columns.reference else {},
     )
     rows = Rows(*bind(table, bound, as_written, label), seen)

@@ -111,7 +111,7 @@ def _judge(setup: RunSetup, rows: Rows) -> LocalReport:
     compared = REFERENCE in rows.scores
     seed = definition.method.seed
     measurement = measure_aligned(setup.terms, labels, rows.aligned, seed, curves=compared)
-    units = rows.units.n_unique()
+    units, weight = rows.units.n_unique(), setup.config.columns.weight
     facts = Facts(
         metric=definition.primary_metric,
         objective=setup.label.objective
@@ -130,6 +130,8 @@ def _judge(setup: RunSetup, rows: Rows) -> LocalReport:
         definition=definition,
         dataset_fingerprint=rows.fingerprint,
         entity_column=setup.config.columns.entity,
+        weighted_by="column" if weight else "entity" if setup.terms.weighting == "entity" else None,
+        weight_column=weight,
         evidence=measurement.evidence,
         comparison=comparison,
         quality=quality,
@@ -158,6 +160,7 @@ def _comparison(setup: RunSetup, measurement: Measurement, rows: Rows) -> Report
             protocol_fingerprint=fingerprint(terms.document()),
             dataset_fingerprint=rows.fingerprint,
             entity_column=setup.config.columns.entity,
+            weight_column=setup.config.columns.weight,
             names={REFERENCE: "the reference"},
         ),
     )
@@ -185,6 +188,7 @@ def _record(setup: RunSetup, report: LocalReport, cells: Cells) -> None:
         name=report.name,
         protocol=report.protocol,
         overall=report.overall,
+        weighted_by=report.weighted_by,
         report_fingerprint=fingerprint(report.document()),
         occurred_at=datetime.now(UTC),
         **figures,

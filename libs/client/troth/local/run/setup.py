@@ -68,6 +68,7 @@ def set_up_run(
             "labels": [LABEL],
             "comparator_ids": [REFERENCE] if config.columns.reference else [],
             "slices": list(config.columns.slices),
+            "weighting": config.weighting,
             "definition": definition.document(),
         }
     )
@@ -129,7 +130,8 @@ def _check_columns(config: LocalRunConfig, definition: ProtocolDefinition) -> No
     check_slices(definition, columns.slices)
     needed = {
         "truth": definition.task != "measure",
-        "entity": definition.table.entity == "required",
+        "entity": definition.table.entity == "required"
+        or "entity" in (definition.weighting, config.weighting),
         "reference": definition.comparison.reference == "required",
     }
     for name, is_needed in needed.items():
