@@ -81,6 +81,8 @@ class AddDataset(Command):
             "temporal_plan": plan and plan.document(),
             "holdout_id": None if has_outcomes else self.request.holdout_id,
         }
+        if weight := self.request.columns.weight:  # A protocol may ask for them by this name.
+            identity["weight"] = weight.strip().casefold()
         return content_id("dst", identity)
 
 
