@@ -1,12 +1,13 @@
 """What the audit service answers over HTTP. Its lists run oldest first, as the ledger does."""
 
-from typing import Any, Generic, Literal
+from typing import Any, Generic, Literal, Self
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, model_validator
 
 from troth_contracts.api import Item
 from troth_contracts.base import Contract, Id, Instant, Text
 from troth_contracts.events import Event
+from troth_contracts.evidence import Omittable
 
 
 class AuditEvent(Contract):
@@ -97,17 +98,43 @@ class ProvedEntry(Contract):
     """Its inclusion proof, for the receipt's checkpoint."""
 
 
-class Receipt(Contract):
-    """A verdict, and the proof of what came before it. It verifies with no server."""
+class Timestamp(Contract):
+    """An outside authority's word that a checkpoint, and so its entries, existed by some time."""
 
     schema_version: Literal[1] = 1
-    report_id: str
     checkpoint: str
-    envelope: dict[str, Any]
+    response: str
+    """An RFC 3161 TimeStampResp for the SHA-256 of `checkpoint`, as DER in base64."""
+
+
+class ProvedTimestamp(Timestamp):
+    hashes: list[str]
+    """The consistency proof from its checkpoint to the receipt's."""
+
+
+class Receipt(Contract):
+    """A verdict or a protocol, and the proof of what came before it. It verifies with no server."""
+
+    schema_version: Literal[1, 2] = 1
+    """2 where it has a `subject` or `timestamps`."""
+    report_id: Omittable[str] = None
+    subject: Omittable[str] = None
+    """In place of a report and its envelope: the id of a protocol."""
+    checkpoint: str
+    envelope: Omittable[dict[str, Any]] = None
     """DSSE, around an in-toto statement that holds the protocol and the report."""
     entries: list[ProvedEntry]
     consistency: ConsistencyProof | None = None
     """From an earlier checkpoint that the receipt's reader holds."""
+    timestamps: Omittable[list[ProvedTimestamp]] = None
+    """The earliest that covers each entry."""
+
+    @model_validator(mode="after")
+    def _is_of_one_thing(self) -> Self:
+        given = (bool(self.report_id), self.envelope is not None, bool(self.subject))
+        if given not in ((True, True, False), (False, False, True)):
+            raise ValueError("a receipt has a report_id and an envelope, or else a subject")
+        return self
 
 
 class NewOriginRequest(Contract, defer_build=False):
@@ -140,3 +167,7 @@ class Restored(Contract):
     head: int
     behind: str | None = None
     """Why the service still refuses to append, if it does."""
+
+
+class RestoredTimestamps(Contract):
+    imported: int

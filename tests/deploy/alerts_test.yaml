@@ -8,6 +8,7 @@ tests:
       - {series: 'troth_relay_position{service="audit"}', values: 90+100x100}
       - {series: 'troth_projection_position{service="verdict"}', values: 50+100x100}
       - {series: 'troth_ready', values: 1x100}
+      - {series: 'troth_timestamp_waiting_seconds{service="audit"}', values: 14x100}
       - {series: 'troth_data_loss_total', values: 0x100}
       - {series: 'troth_http_request_seconds_count{status="200"}', values: 0+100x100}
       - {series: 'troth_http_request_seconds_count{status="503"}', values: 0+1x100}
@@ -20,6 +21,7 @@ tests:
       - {series: 'troth_relay_position{service="audit"}', values: 99x100}
       - {series: 'troth_projection_position{service="verdict"}', values: 99x100}
       - {series: 'troth_ready', values: 0x100}
+      - {series: 'troth_timestamp_waiting_seconds{service="audit"}', values: 0+15x100}
       - {series: 'troth_data_loss_total', values: 0x60 1x40}
       - {series: 'troth_webhook_waiting_seconds{webhook="bot"}', values: 0+15x100}
       - {series: 'troth_oldest_job_seconds{kind="evaluation"}', values: 3600+15x100}
@@ -42,6 +44,7 @@ tests:
           - {labels: '{alertname="TrothServerErrors"}', value: 1}
           - {labels: '{alertname="TrothDataLoss"}', value: 1}
           - {labels: '{alertname="TrothWebhookBehind"}', value: 1}
+          - {labels: '{alertname="TrothTimestampsBehind"}', value: 1}
   - name: nothing running
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})

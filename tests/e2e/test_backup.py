@@ -7,24 +7,33 @@ import pytest
 import troth
 from tests.e2e.study import Study, customers, refused
 from tests.stack import eventually, running_stack
+from tests.timestamp_authority import Authority, needs_openssl
 from troth.auditing.backups import EXPORT, create_backup
 from troth_contracts.topology import STREAM
 from troth_runtime import bus
 from troth_stack.rebuilding import rebuild
 from troth_stack.servers import running_servers
 
+pytestmark = needs_openssl
+
 
 @pytest.fixture(scope="module")
 def lost(tmp_path_factory):
     """A machine that is gone, with one backup from before its only verdict and one from after."""
     folder, rows = tmp_path_factory.mktemp("lost"), customers()
-    with running_stack(folder / "data") as stack, troth.Client(stack.url, stack.token) as client:
+    with (
+        Authority(folder / "authority").serving() as authority,
+        running_stack(folder / "data", {"TROTH_TIMESTAMP_URL": authority.url}) as stack,
+        troth.Client(stack.url, stack.token) as client,
+    ):
         study = Study(client).declare()
+        client.receipt(study.name, folder / "terms.json")
         study.add(rows)
         study.model = study.seal(rows)
         create_backup(client, folder / "older")
         study.first = client.evaluate(study.model, study.protocol)
         assert study.first.confirmatory
+        client.receipt(study.first, folder / "verdict.json")
         create_backup(client, folder / "newer")
         study.checkpoint = client.checkpoint()
     return folder, study
@@ -53,6 +62,14 @@ def test_an_older_backup_takes_no_writes_until_the_newer_is_restored(lost, spare
         client.evaluate(study.model, study.protocol, seed=1, anyway=True)
     assert client.restore_ledger(folder / "newer" / EXPORT).behind is None
     assert client.checkpoint() == study.checkpoint
+    trusted = {"key": client.ledger_keys(), "timestamp_root": folder / "authority/root.pem"}
+    before = troth.verify(folder / "verdict.json", **trusted)
+    after = troth.verify(client.receipt(study.first, stack.folder / "verdict.json"), **trusted)
+    assert "The scores existed by" in after.steps[-1].detail
+    assert after.existed_by == before.existed_by
+    assert troth.verify(folder / "terms.json", **trusted).existed_by[-1] in after.existed_by
+    whole = troth.verify(folder / "newer" / EXPORT, **trusted)
+    assert (whole.ok, whole.existed_by[-1].time) == (True, after.existed_by[-1].time)
     assert second_look(stack, study).not_confirmatory_because == ("reused_holdout",)
     assert client.evaluation(study.first.report_id) == study.first
 

@@ -27,6 +27,13 @@ auth:
   # More providers. Each has a `name` beside the keys above.
   oidcProviders: []
 
+timestamps:
+  # An RFC 3161 authority for the ledger's checkpoints. If its URL holds a password, leave this
+  # empty, and put the URL in the Secret as timestamp-url.
+  url: ""
+  # The least time between one audit replica's requests.
+  seconds: 15
+
 services:
   audit:
     replicas: 2

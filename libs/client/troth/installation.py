@@ -38,9 +38,14 @@ def require_polars(feature: str) -> None:
         raise _needs_extra(feature)
 
 
-def _needs_extra(feature: str) -> NotInstalled:
+def require_timestamps_extra(feature: str) -> None:
+    if find_spec("rfc3161_client") is None:
+        raise _needs_extra(feature, "timestamps")
+
+
+def _needs_extra(feature: str, extra: str = "gate") -> NotInstalled:
     return NotInstalled(
-        "not_installed", f"{feature} needs an extra: pip install 'troth-client[gate]'"
+        "not_installed", f"{feature} needs an extra: pip install 'troth-client[{extra}]'"
     )
 
 

@@ -66,3 +66,10 @@ def require_extension(earlier: Checkpoint, later: Checkpoint, proof: Sequence[by
             f"The ledger has forked: its first {earlier.size:,} entries are not those that the "
             "earlier checkpoint signed."
         )
+
+
+def decoded_hashes(proof: Sequence[str]) -> list[bytes]:
+    try:
+        return [b64decode(node, validate=True) for node in proof]
+    except ValueError as error:
+        raise Unproved("A proof holds a hash that is not base64.") from error

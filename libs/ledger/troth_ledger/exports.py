@@ -35,6 +35,8 @@ class CheckedChain:
     size: int
     roots: dict[int, bytes]
     """At each size that was asked for and reached."""
+    times: dict[int, str]
+    """Of the last entry under each of those roots."""
     last_time: str
     """The last entry's, or "" where there is none."""
 
@@ -54,7 +56,7 @@ def check_chain(
     """Check every link, or raise `Unproved` with the first bad position. `visit` is given each
     entry's type and bytes."""
     entries, tree = entries_in(export), Frontier()
-    roots = {0: EMPTY_ROOT}
+    roots, times = {0: EMPTY_ROOT}, {}
     previous, prevhash, time = b"{}", FIRST_PREVHASH, ""
     for position, entry in enumerate(entries, 1):
         try:
@@ -72,10 +74,10 @@ def check_chain(
         tree.push(leaf)
         previous, prevhash, time = entry, leaf.hex(), link.time
         if position in sizes:
-            roots[position] = tree.root()
+            roots[position], times[position] = tree.root(), time
         if visit:
             visit(link.type, entry)
-    return CheckedChain(tree.size, roots, time)
+    return CheckedChain(tree.size, roots, times, time)
 
 
 def _require_canonical(position: int, entry: bytes) -> None:

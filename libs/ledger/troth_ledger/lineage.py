@@ -227,10 +227,25 @@ class Lineage:
         ]
 
     def _find(self, kind: type[E], subject: str) -> Decoded[E]:
-        for entry in self._entries:
-            if (entry.subject, kind_of(entry.type)) == (subject, kind.kind):
-                return _decoded(entry, kind)
-        raise Unproved(f"The receipt lacks the {kind.kind} entry of {subject}.")
+        return _find(self._entries, kind, subject)
+
+
+def declared_in(entries: Sequence[Entry], protocol_id: str) -> Decoded[ProtocolDeclared]:
+    """A protocol's declaration, if its terms have the fingerprint that it states."""
+    declared = _find(entries, ProtocolDeclared, protocol_id)
+    _require(
+        fingerprint(declared.entry.data["terms"]) == declared.event.protocol_fingerprint
+        or declared.event.terms.candidates,  # 0.1.0 may have stored them in another order.
+        "The declared terms do not have the fingerprint that their entry states.",
+    )
+    return declared
+
+
+def _find(entries: Sequence[Entry], kind: type[E], subject: str) -> Decoded[E]:
+    for entry in entries:
+        if (entry.subject, kind_of(entry.type)) == (subject, kind.kind):
+            return _decoded(entry, kind)
+    raise Unproved(f"The receipt lacks the {kind.kind} entry of {subject}.")
 
 
 def _unordered(terms: ProtocolTerms) -> tuple[bytes, list[bytes]]:

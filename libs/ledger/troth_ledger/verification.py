@@ -16,6 +16,16 @@ class Step:
 
 
 @dataclass
+class ExistedBy:
+    """An authority's word that the entry at this position, and all before it, existed by then."""
+
+    position: int
+    time: str
+    type: str | None = None
+    subject: str | None = None
+
+
+@dataclass
 class Verification:
     """What a check found. It is `ok`, and true, only if every step held and covered the whole file.
 
@@ -30,6 +40,8 @@ class Verification:
     first_bad_position: int | None = None
     steps: list[Step] = field(default_factory=list)
     not_proved: list[str] = field(default_factory=list)
+    existed_by: list[ExistedBy] = field(default_factory=list)
+    """With a timestamp root: each entry of a receipt, or each timestamp of an export."""
 
     def __bool__(self) -> bool:
         return self.ok
@@ -49,5 +61,6 @@ class Verification:
             step.ok, step.detail = False, str(error)
             self.ok, self.first_bad_position = False, error.position
             where = f" at position {error.position}" if error.position else ""
-            self.summary, self.not_proved = f"FAILED{where}: step {step.number}, {name}.", []
+            self.summary = f"FAILED{where}: step {step.number}, {name}."
+            self.not_proved, self.existed_by = [], []
             raise

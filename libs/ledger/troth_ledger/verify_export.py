@@ -1,20 +1,28 @@
 """Verifying a whole export with no server."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import BinaryIO
 
 from troth_ledger.checkpoints import open_checkpoint
-from troth_ledger.exports import check_chain, require_checkpoint
+from troth_ledger.exports import CheckedChain, check_chain, require_checkpoint
 from troth_ledger.notes import Unproved, Verifier
-from troth_ledger.verification import Verification
+from troth_ledger.timestamps import Dated, in_words
+from troth_ledger.verification import ExistedBy, Verification
 
 
-def verify_export(export: BinaryIO, keys: Sequence[Verifier], notes: Sequence[str]) -> Verification:
+def verify_export(
+    export: BinaryIO,
+    keys: Sequence[Verifier],
+    notes: Sequence[str],
+    timestamps: Iterable[Dated] | None = None,
+) -> Verification:
     """
     1. Each checkpoint carries the signature of a trusted key.
     2. Positions run from 1 with no gap, times rise, and each entry holds its predecessor's hash.
     3. The entries, hashed again, give the root of each checkpoint, and the last covers them all.
+    4. With `timestamps`, which are checked as they are read: each is of these entries.
     """
     result = Verification("export")
     checkpoints = []
@@ -27,11 +35,28 @@ def verify_export(export: BinaryIO, keys: Sequence[Verifier], notes: Sequence[st
                 signed = ", ".join(f"{c.origin} at {c.size:,} entries" for c in checkpoints)
                 step.detail = f"A trusted key signed {signed}."
 
+        dated = []
+        if timestamps is not None:
+            with result.step("timestamp signatures") as step:
+                if not (dated := sorted(timestamps, key=lambda each: each.checkpoint.size)):
+                    raise Unproved(
+                        "No timestamps are beside the export. `troth audit export` saves them as "
+                        "FILE.timestamps, if the ledger has an authority (TROTH_TIMESTAMP_URL)."
+                    )
+                step.detail = f"A trusted authority signed all {len(dated):,}."
+
         with result.step("hash chain") as step:
-            chain = check_chain(export, {checkpoint.size for checkpoint in checkpoints})
+            stamped = [each.checkpoint for each in dated]
+            chain = check_chain(export, {each.size for each in (*checkpoints, *stamped)})
             if not chain.size and not checkpoints:
                 raise Unproved("The file holds no entries, and no checkpoint says that it should.")
             step.detail = f"{chain.size:,} entries follow one another with no gap or change."
+
+        if dated:
+            with result.step("timestamps") as step:
+                result.existed_by = [_existed_by(chain, each) for each in dated]
+                last = result.existed_by[-1]
+                step.detail = f"The first {last.position:,} entries existed by {last.time}."
 
         if not checkpoints:
             result.unauthenticated(
@@ -69,3 +94,13 @@ def verify_export(export: BinaryIO, keys: Sequence[Verifier], notes: Sequence[st
             "too, unless you give a later one, such as that of `troth audit watch`.",
         ]
     return result
+
+
+def _existed_by(chain: CheckedChain, dated: Dated) -> ExistedBy:
+    require_checkpoint(chain, dated.checkpoint)
+    if size := dated.checkpoint.size:
+        try:
+            dated.require_after(size, datetime.fromisoformat(chain.times[size]))
+        except (ValueError, TypeError) as error:
+            raise Unproved(f"Entry {size} has no time.", size) from error
+    return ExistedBy(size, in_words(dated.time))

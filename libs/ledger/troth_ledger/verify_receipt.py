@@ -1,6 +1,5 @@
-"""Verifying a verdict's receipt with no server."""
+"""Verifying the receipt of a verdict or a protocol with no server."""
 
-from base64 import b64decode
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
@@ -13,13 +12,15 @@ from troth_contracts.evaluations import VerdictIssued
 from troth_contracts.events import UnreadableEvent, kind_of
 from troth_contracts.holdouts import HoldoutAccessed
 from troth_contracts.ledger import Entry, parse_entry
-from troth_ledger.checkpoints import Checkpoint, open_checkpoint, require_extension
+from troth_ledger.checkpoints import Checkpoint, decoded_hashes, open_checkpoint, require_extension
 from troth_ledger.exports import check_chain, require_checkpoint
-from troth_ledger.lineage import Lineage
+from troth_ledger.lineage import Lineage, declared_in
 from troth_ledger.merkle import leaf_hash, proves_inclusion
 from troth_ledger.notes import Unproved, Verifier
 from troth_ledger.statements import open_statement
+from troth_ledger.timestamps import Trusted
 from troth_ledger.verification import Verification
+from troth_ledger.verify_times import described, entry_times
 
 NOT_RECOMPUTED = (
     "That the numbers follow from the data: they were not recomputed. That takes a receipt made "
@@ -36,6 +37,7 @@ def verify_receipt(
     earlier_notes: Sequence[str] = (),
     export: BinaryIO | None = None,
     recompute: Recompute | None = None,
+    authorities: Trusted | None = None,
 ) -> Verification:
     """
     1. A trusted key signed the checkpoint.
@@ -45,19 +47,14 @@ def verify_receipt(
     5. Declaration, data, scores, access and verdict came in the order that the terms demand.
     6. With the whole export: the ledger holds no earlier look that the verdict ignores.
     7. With checkpoints kept elsewhere: they are of the same history.
-    8. With the sealed inputs: the numbers and the verdict come out the same.
+    8. With trusted authorities: their timestamps cover the terms and the scores.
+    9. With the sealed inputs: the numbers and the verdict come out the same.
     """
+    if receipt.report_id is None or receipt.envelope is None:
+        return _verify_declaration(receipt, keys, earlier_notes, export, authorities)
     result = Verification("receipt")
     with suppress(Unproved):
-        with result.step("checkpoint signature") as step:
-            checkpoint = open_checkpoint(receipt.checkpoint, keys)
-            step.detail = (
-                f"A trusted key signed {checkpoint.origin} at {checkpoint.size:,} entries."
-            )
-
-        with result.step("inclusion") as step:
-            entries = [_included(e.entry, e.hashes, checkpoint) for e in receipt.entries]
-            step.detail = f"All {len(entries)} entries are on that ledger, at their positions."
+        checkpoint, entries = _on_the_ledger(result, receipt, keys)
 
         with result.step("report and protocol") as step, _well_formed():
             statement = open_statement(receipt.envelope, keys)
@@ -81,11 +78,8 @@ def verify_receipt(
                 sizes = {open_checkpoint(note, keys).size for note in earlier_notes}
                 roots, step.detail = _check_looks(lineage, export, checkpoint, sizes)
 
-        if earlier_notes:
-            with result.step("other checkpoints") as step:
-                for note in earlier_notes:
-                    _same_history(open_checkpoint(note, keys), checkpoint, receipt, roots)
-                step.detail = "The checkpoints that you gave are of the same history."
+        _check_kept(result, receipt, checkpoint, keys, earlier_notes, roots)
+        _check_times(result, receipt, checkpoint, entries, authorities)
 
         if recompute:
             with result.step("recomputation") as step:
@@ -97,18 +91,102 @@ def verify_receipt(
             f"Verified: the ledger issued {standing} {issued.overall.upper()} for model "
             f"{lineage.model.event.name!r}, as {receipt.report_id}."
         )
-        result.not_proved = _not_proved(lineage, bool(export), bool(earlier_notes), bool(recompute))
+        result.not_proved += _not_proved(lineage, bool(export), bool(recompute))
     return result
 
 
-def _not_proved(lineage: Lineage, whole: bool, witnessed: bool, recomputed: bool) -> list[str]:
+def _verify_declaration(
+    receipt: Receipt,
+    keys: Sequence[Verifier],
+    earlier_notes: Sequence[str],
+    export: BinaryIO | None,
+    authorities: Trusted | None,
+) -> Verification:
+    result = Verification("protocol_receipt")
+    with suppress(Unproved):
+        checkpoint, entries = _on_the_ledger(result, receipt, keys)
+
+        with result.step("protocol") as step, _well_formed():
+            declared = declared_in(entries, receipt.subject or "")
+            name, terms = declared.event.name, declared.event.protocol_fingerprint
+            step.detail = f"Entry {declared.position} declares the terms {name!r} ({terms})."
+
+        roots: dict[int, bytes] = {}
+        if export:
+            with result.step("export") as step:
+                sizes = {open_checkpoint(note, keys).size for note in earlier_notes}
+                chain = check_chain(export, {checkpoint.size, *sizes})
+                require_checkpoint(chain, checkpoint)
+                roots, step.detail = chain.roots, "The export is of the same ledger."
+
+        _check_kept(result, receipt, checkpoint, keys, earlier_notes, roots)
+        _check_times(result, receipt, checkpoint, entries, authorities)
+        result.summary = f"Verified: the ledger holds the protocol {name!r}, as {receipt.subject}."
+        result.not_proved.append(
+            "That no other terms were declared beside these, or that these are not withdrawn."
+        )
+    return result
+
+
+def _on_the_ledger(
+    result: Verification, receipt: Receipt, keys: Sequence[Verifier]
+) -> tuple[Checkpoint, list[Entry]]:
+    with result.step("checkpoint signature") as step:
+        checkpoint = open_checkpoint(receipt.checkpoint, keys)
+        step.detail = f"A trusted key signed {checkpoint.origin} at {checkpoint.size:,} entries."
+
+    with result.step("inclusion") as step:
+        entries = [_included(e.entry, e.hashes, checkpoint) for e in receipt.entries]
+        step.detail = f"All {len(entries)} entries are on that ledger, at their positions."
+
+    return checkpoint, entries
+
+
+def _check_kept(
+    result: Verification,
+    receipt: Receipt,
+    checkpoint: Checkpoint,
+    keys: Sequence[Verifier],
+    notes: Sequence[str],
+    roots: dict[int, bytes],
+) -> None:
+    if not notes:
+        result.not_proved.append(
+            "That others are shown the same ledger. That takes a --checkpoint kept elsewhere."
+        )
+        return
+    with result.step("other checkpoints") as step:
+        for note in notes:
+            _same_history(open_checkpoint(note, keys), checkpoint, receipt, roots)
+        step.detail = "The checkpoints that you gave are of the same history."
+
+
+def _check_times(
+    result: Verification,
+    receipt: Receipt,
+    checkpoint: Checkpoint,
+    entries: Sequence[Entry],
+    authorities: Trusted | None,
+) -> None:
+    if authorities is None:
+        how = "Give --timestamp-root to check its" if receipt.timestamps else "The receipt has no"
+        result.not_proved.append(
+            f"When any of this happened: the ledger's clock is its operator's. {how} timestamps."
+        )
+        return
+    with result.step("timestamps") as step:
+        result.existed_by = entry_times(entries, receipt.timestamps or (), checkpoint, authorities)
+        step.detail = described(result.existed_by)
+    result.not_proved.append(
+        "That the outcomes came after those times. Compare them with when the outcomes occurred."
+    )
+
+
+def _not_proved(lineage: Lineage, whole: bool, recomputed: bool) -> list[str]:
     open_questions = {
         NOT_RECOMPUTED: not recomputed,
         "That no earlier look at this holdout took place. That takes the whole ledger: --export.": (
             not whole
-        ),
-        "That others are shown the same ledger. That takes a --checkpoint kept elsewhere.": (
-            not witnessed
         ),
         "That only erased entities were dropped from the dataset before judging.": (
             lineage.erasures_applied
@@ -130,20 +208,13 @@ def _well_formed() -> Iterator[None]:
         raise Unproved(f"An entry or the report lacks what this check needs: {error}.") from error
 
 
-def _hashes(encoded: Sequence[str]) -> list[bytes]:
-    try:
-        return [b64decode(node, validate=True) for node in encoded]
-    except ValueError as error:
-        raise Unproved("A proof holds a hash that is not base64.") from error
-
-
 def _included(text: str, proof: Sequence[str], checkpoint: Checkpoint) -> Entry:
     try:
         entry = parse_entry(text.encode())
     except DataLoss as error:
         raise Unproved(error.detail) from error
     if not proves_inclusion(
-        _hashes(proof),
+        decoded_hashes(proof),
         leaf=leaf_hash(entry.raw),
         index=entry.position - 1,
         size=checkpoint.size,
@@ -194,7 +265,7 @@ def _same_history(
     elif other.size == own.size:
         require_extension(other, own, [])
     elif receipt.consistency and receipt.consistency.from_size == other.size:
-        require_extension(other, own, _hashes(receipt.consistency.hashes))
+        require_extension(other, own, decoded_hashes(receipt.consistency.hashes))
     else:
         raise Unproved(
             f"Nothing here links a checkpoint of {other.size:,} entries to the receipt's "

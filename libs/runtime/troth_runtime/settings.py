@@ -105,6 +105,9 @@ class Settings(BaseSettings):
 
     signing_key_file: Path | None = None
     """The audit service's keys for checkpoints. They are kept outside the database."""
+    timestamp_url: SecretStr | None = None
+    """An RFC 3161 authority for the audit service's checkpoints. It may hold USER:PASSWORD@."""
+    timestamp_seconds: float = Field(default=15, gt=0, le=600)
     holdout_key: SecretStr | None = None
     """Keys the registry's hashes of entity keys. It can never change for one ledger."""
     webhooks: list[Webhook] = []
@@ -137,6 +140,14 @@ class Settings(BaseSettings):
         if not all(url.startswith(("nats://", "tls://")) for url in each):
             raise ValueError("write it as nats://USER:PASSWORD@HOST:PORT, or with tls://")
         return SecretStr(",".join(each))
+
+    @field_validator("timestamp_url")
+    @classmethod
+    def _is_http(cls, url: SecretStr | None) -> SecretStr | None:
+        try:
+            return url and SecretStr(str(HttpUrl(url.get_secret_value())))
+        except ValidationError:
+            raise ValueError("write it as https://HOST/PATH, or with http://") from None
 
     @field_validator("blob_url")
     @classmethod

@@ -17,6 +17,7 @@ from troth_audit.queries import Queries
 from troth_audit.relay import Relay
 from troth_audit.signing import CheckpointSigner
 from troth_audit.stream import Stream
+from troth_audit.timestamping import Timestamper
 from troth_audit.writer import Writer
 from troth_contracts.errors import TrothError, Unavailable
 from troth_runtime.blobs import Blobs
@@ -58,6 +59,7 @@ class AuditContext:
     stream: Stream
     blobs: Blobs
     commits: CommitSignal
+    timestamper: Timestamper | None = None
     restoring: asyncio.Lock = field(default_factory=asyncio.Lock)
     faults: dict[str, str] = field(default_factory=dict)
     """Why each background task last failed, until it next succeeds."""

@@ -13,7 +13,7 @@ from typing import BinaryIO
 import asyncpg
 import msgspec
 
-from troth_audit import rows, tree
+from troth_audit import rows, timestamps, tree
 from troth_audit.admission import admit
 from troth_audit.context import AuditContext
 from troth_audit.database import Connection
@@ -21,11 +21,13 @@ from troth_audit.pages import PAGE_ENTRIES
 from troth_contracts.audit import LedgerRestarted, Restored
 from troth_contracts.errors import FailedPrecondition, InvalidArgument, Unavailable
 from troth_contracts.ledger import parse_entry
+from troth_ledger import rfc3161
 from troth_ledger.canonical import canonical
 from troth_ledger.chain import Head
 from troth_ledger.checkpoints import open_checkpoint
 from troth_ledger.exports import check_chain, entries_in, require_checkpoint
 from troth_ledger.notes import Unproved
+from troth_ledger.timestamps import Dated, checkpoint_of, response_of, timestamps_in
 from troth_ledger.wire import AppendRequest, SentDraft
 
 _STREAM_PAGE = 256
@@ -52,6 +54,24 @@ async def from_export(audit: AuditContext, export: BinaryIO, note: str) -> Resto
             while page := await asyncio.to_thread(list, islice(missing, PAGE_ENTRIES)):
                 await _import(connection, head, page, "the backup")
         return await _outcome(audit, head.position - shared)
+
+
+async def timestamps_from(audit: AuditContext, file: BinaryIO) -> int:
+    """Those of other entries than the ledger's are passed over. Any damage imports none."""
+    imported = 0
+    async with audit.database.connection() as connection, connection.transaction():
+        try:
+            for each in timestamps_in(file):
+                response = response_of(each)
+                time = rfc3161.claimed_time(response, each.checkpoint.encode())
+                found = Dated(checkpoint_of(each), time)
+                imported += await timestamps.add(connection, found, each.checkpoint, response)
+        except Unproved as error:
+            raise InvalidArgument(
+                "backup_unproved",
+                f"A timestamp of the backup is damaged. {error} None was imported.",
+            ) from error
+    return imported
 
 
 async def from_stream(audit: AuditContext) -> Restored:

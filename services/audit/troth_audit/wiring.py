@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
+
+import httpx
 
 from troth_audit.console import site
 from troth_audit.context import AuditContext, CommitSignal
@@ -17,6 +19,7 @@ from troth_audit.routes import export, projections, proofs, receipts, restoring
 from troth_audit.rows import Row
 from troth_audit.signing import CheckpointSigner
 from troth_audit.stream import Stream
+from troth_audit.timestamping import Timestamper
 from troth_audit.writer import Writer
 from troth_contracts.errors import FailedPrecondition, TrothError
 from troth_runtime import bus
@@ -28,6 +31,7 @@ from troth_runtime.telemetry import metrics
 
 _READERS = 2
 _WITNESS_SECONDS = 1.0
+_TIMESTAMP_POLL_SECONDS = 0.25
 _DRAIN_SECONDS = 3.0
 
 
@@ -45,6 +49,7 @@ async def start(settings: Settings) -> AsyncIterator[AuditContext]:
         Database(
             settings, 4, statement_timeout="20s", plan_cache_mode="force_custom_plan"
         ) as for_http,
+        AsyncExitStack() as optional,
     ):
         blobs, commits = Blobs(settings.blob_url), CommitSignal()
         stream = Stream(nats, settings.stream_replicas, settings.subscribers)
@@ -77,6 +82,13 @@ async def start(settings: Settings) -> AsyncIterator[AuditContext]:
             audit.repeat("relay", relay.sweep),
             audit.repeat("witness", witness, _WITNESS_SECONDS),
         ]
+        if url := settings.timestamp_url:
+            http = await optional.enter_async_context(httpx.AsyncClient(timeout=None))
+            audit.timestamper = stamper = Timestamper(
+                for_http, signer, http, url.get_secret_value(), settings.timestamp_seconds
+            )
+            metrics.TIMESTAMP_WAITING_SECONDS.labels("audit").set_function(stamper.waiting_seconds)
+            loops.append(audit.repeat("timestamper", stamper.keep_up, _TIMESTAMP_POLL_SECONDS))
         tasks = [asyncio.create_task(task) for task in loops]
         try:
             await server.open()

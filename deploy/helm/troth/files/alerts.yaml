@@ -67,3 +67,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The webhook {{ $labels.webhook }} has not taken a verdict of 15 minutes ago.
+      - alert: TrothTimestampsBehind
+        expr: min by (namespace) (troth_timestamp_waiting_seconds) > 900
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: An entry of 15 minutes ago has no timestamp from the outside authority.

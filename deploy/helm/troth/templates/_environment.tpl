@@ -26,6 +26,11 @@
   valueFrom:
     secretKeyRef: {name: {{ $.Values.existingSecret | quote }}, key: webhooks, optional: true}
 {{- end }}
+{{- if and (eq $name "audit") (not (or $.Values.timestamps.url (hasKey $.Values.env "TROTH_TIMESTAMP_URL"))) }}
+- name: TROTH_TIMESTAMP_URL
+  valueFrom:
+    secretKeyRef: {name: {{ $.Values.existingSecret | quote }}, key: timestamp-url, optional: true}
+{{- end }}
 {{- $role := printf "%s_%s" $.Values.postgres.database (replace "-" "_" $name) }}
 {{- $plain := dict
   "TROTH_DATABASE_URL" (include "troth.databaseUrl" (list $ $role))
@@ -36,6 +41,8 @@
 {{- if eq $name "audit" }}
   {{- $_ := set $plain "TROTH_SIGNING_KEY_FILE" "/etc/troth/keys/signing-key" }}
   {{- $_ := set $plain "TROTH_STREAM_REPLICAS" $.Values.nats.replicas }}
+  {{- $_ := set $plain "TROTH_TIMESTAMP_SECONDS" $.Values.timestamps.seconds }}
+  {{- with $.Values.timestamps.url }}{{ $_ := set $plain "TROTH_TIMESTAMP_URL" . }}{{ end }}
 {{- end }}
 {{- if $.Values.nats.tls.existingSecret }}
   {{- $_ := set $plain "TROTH_NATS_CA_FILE" "/etc/troth/nats/ca.crt" }}

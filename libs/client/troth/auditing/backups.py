@@ -1,12 +1,13 @@
-"""A backup of the ledger: an export, its checkpoint and the verifier keys, in one folder."""
+"""A backup of the ledger: an export, its checkpoint and timestamps, and the verifier keys."""
 
 import tempfile
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from troth.auditing.trust import checkpoint_beside
+from troth.auditing.trust import checkpoint_beside, timestamps_beside
 from troth.auditing.verifying import verify
-from troth.saving import save
+from troth.saving import replacing, save
 from troth_contracts.errors import DataLoss
 
 if TYPE_CHECKING:
@@ -34,5 +35,20 @@ def create_backup(client: "Client", folder: Path) -> int:
         # The export goes first: the older checkpoint is true of the newer export too.
         draft.replace(export)
         checkpoint_beside(draft).replace(checkpoint_beside(export))
+        _add_lines(timestamps_beside(draft), timestamps_beside(export))
     save(folder / KEYS, "".join(f"{key}\n" for key in keys).encode())
     return checkpoint.size
+
+
+def _add_lines(new: Path, kept: Path) -> None:
+    """A lost timestamp cannot be got again, so the backup keeps those that the server has lost."""
+    if not new.exists():
+        return
+    seen = set()
+    with replacing(kept) as merged:
+        for path in filter(Path.exists, (kept, new)):
+            with path.open("rb") as lines:
+                for line in map(bytes.strip, lines):
+                    if (digest := sha256(line).digest()) not in seen:
+                        seen.add(digest)
+                        merged.write(line + b"\n")

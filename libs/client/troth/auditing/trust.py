@@ -3,14 +3,19 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
+from troth.installation import require_timestamps_extra
 from troth_contracts.decoding import to_utf8
 from troth_contracts.errors import InvalidArgument
 from troth_ledger.keyring import parse_keys
 from troth_ledger.notes import Verifier
 
-Keys: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+if TYPE_CHECKING:
+    from troth_ledger.timestamps import Trusted
+
+Files: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Keys: TypeAlias = Files
 """Verifier keys, or files of them."""
 
 _MAX_BYTES = 1 << 20
@@ -39,3 +44,16 @@ def read_note(path: str | os.PathLike[str]) -> str:
 
 def checkpoint_beside(export: Path) -> Path:
     return export.with_name(export.name + ".checkpoint")
+
+
+def timestamps_beside(export: Path) -> Path:
+    return export.with_name(export.name + ".timestamps")
+
+
+def read_authorities(given: Files) -> "Trusted":
+    """From files of root certificates."""
+    require_timestamps_extra("Checking timestamps")
+    from troth_ledger.rfc3161 import Authorities
+
+    paths = [given] if isinstance(given, str | os.PathLike) else given
+    return Authorities(b"\n".join(Path(path).read_bytes() for path in paths))

@@ -4,7 +4,7 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +13,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 from troth.auditing import inputs
-from troth.auditing.trust import Keys, checkpoint_beside, read_keys, read_note
+from troth.auditing.trust import (
+    Files,
+    Keys,
+    checkpoint_beside,
+    read_authorities,
+    read_keys,
+    read_note,
+    timestamps_beside,
+)
 from troth.installation import INSTALL_WHOLE, is_whole
 from troth_contracts.decoding import to_utf8
 from troth_contracts.errors import InvalidArgument
@@ -24,6 +32,7 @@ from troth_ledger.verify_export import verify_export
 if TYPE_CHECKING:
     from troth.local.receipts import ReceiptCheck
     from troth_contracts.audit import Receipt
+    from troth_ledger.timestamps import Dated, Trusted
 
 _BUFFER = 1 << 20
 _MAX_RECEIPT_BYTES = 128 << 20
@@ -44,19 +53,22 @@ def verify(
     key: Keys | None = None,
     checkpoints: Sequence[str | PathLike[str]] = (),
     export: str | PathLike[str] | None = None,
+    timestamp_root: Files | None = None,
 ) -> Verification:
-    """Check a ledger export, or the receipt of a verdict or of a local run, with no server.
+    """Check a ledger export, or the receipt of a verdict, a protocol or a local run, offline.
 
     `key` is the verifier keys that you trust, or files of them. Only a local run's receipt can be
     checked without one. `checkpoints` are files that you kept, and an export is also held to the
     one saved beside it. With a verdict's receipt, `export` adds the check that no earlier look took
     place. A receipt with inputs is recomputed too, except by troth-client, which says so.
-    See the result's `ok`, `steps` and `not_proved`:
+    `timestamp_root` is the root certificates of timestamp authorities that you trust, as PEM files.
+    See the result's `ok`, `steps`, `existed_by` and `not_proved`:
 
         assert troth.verify("receipt.json", key="troth.key").ok
     """
     path, keys = Path(path), [] if key is None else read_keys(key)
     notes = [read_note(each) for each in checkpoints]
+    authorities = None if timestamp_root is None else read_authorities(timestamp_root)
     with ExitStack() as stack:
         file, recompute = stack.enter_context(_opened(path)), None
         if file.peek(2).startswith(b"PK"):
@@ -67,11 +79,11 @@ def verify(
             recompute = partial(inputs.recompute_from, bundle)
         content = _export_or_text(file, path)
         if isinstance(content, bytes) and _is_local(content):
-            if notes or export:
+            if notes or export or authorities:
                 raise InvalidArgument(
                     "not_on_a_ledger",
-                    f"{path} is a local run's receipt, so no checkpoint or export bears on it. "
-                    "Leave them out, or give a verdict's receipt (`troth receipt`).",
+                    f"{path} is a local run's receipt, so no checkpoint, export or timestamp bears "
+                    "on it. Leave them out, or give a verdict's receipt (`troth receipt`).",
                 )
             return _verify_local(content, keys)
         if not keys:
@@ -81,8 +93,9 @@ def verify(
         if not isinstance(content, bytes):
             if export:
                 raise InvalidArgument("not_a_receipt", f"{path} is an export: leave out --export.")
-            notes += map(read_note, _checkpoints_beside(path))
-            return verify_export(content, keys, list(dict.fromkeys(notes)))
+            notes += map(read_note, _beside(path, checkpoint_beside))
+            dated = _timestamps_of(path, authorities) if authorities else None
+            return verify_export(content, keys, list(dict.fromkeys(notes)), dated)
 
         from troth_ledger.verify_receipt import verify_receipt
 
@@ -90,16 +103,17 @@ def verify(
         if isinstance(whole, bytes):
             raise _unknown(Path(export or ""))
         receipt = _receipt(content, path)
-        if recompute and not is_whole():
-            return _not_recomputed(verify_receipt(receipt, keys, notes, whole or None))
-        return verify_receipt(receipt, keys, notes, whole or None, recompute)
+        check = partial(
+            verify_receipt, receipt, keys, notes, whole or None, authorities=authorities
+        )
+        return _not_recomputed(check()) if recompute and not is_whole() else check(recompute)
 
 
 def _not_recomputed(result: Verification) -> Verification:
     """For a receipt with inputs, which troth-client cannot use."""
     from troth_ledger.verify_receipt import NOT_RECOMPUTED
 
-    if result.ok:
+    if NOT_RECOMPUTED in result.not_proved:
         result.not_proved[result.not_proved.index(NOT_RECOMPUTED)] = (
             "That the numbers follow from the data, or that the tables in this file are the sealed "
             f"ones. That takes the whole of troth: {INSTALL_WHOLE}."
@@ -108,10 +122,18 @@ def _not_recomputed(result: Verification) -> Verification:
     return result
 
 
-def _checkpoints_beside(export: Path) -> list[Path]:
+def _timestamps_of(export: Path, authorities: "Trusted") -> Iterator["Dated"]:
+    from troth_ledger.timestamps import dated, timestamps_in
+
+    for path in _beside(export, timestamps_beside):
+        with path.open("rb") as file:
+            yield from (dated(each, authorities) for each in timestamps_in(file))
+
+
+def _beside(export: Path, companion: Callable[[Path], Path]) -> list[Path]:
     """`gzip` renames an export, and leaves its checkpoint under the old name."""
     names = [export, export.with_suffix("")] if export.suffix == ".gz" else [export]
-    return [path for path in map(checkpoint_beside, names) if path.exists()][:1]
+    return [path for path in map(companion, names) if path.exists()][:1]
 
 
 def _is_local(content: bytes) -> bool:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from troth.client.calls import Compute, Request, Steps, call
 from troth.client.evaluations import EvaluationCalls
-from troth.client.names import Ref, resolve
+from troth.client.names import Ref, id_of, matches, only, resolve
 from troth.client.steps import get, listed, parse, post, segment
 from troth.installation import require_polars
 from troth.saving import save
@@ -27,6 +27,7 @@ from troth_contracts.audit import (
     SubjectState,
 )
 from troth_contracts.console import SignInLink
+from troth_contracts.declarations import ProtocolRecord
 from troth_contracts.errors import FailedPrecondition
 
 if TYPE_CHECKING:
@@ -205,9 +206,11 @@ class AuditCalls:
     def export_ledger(self, path: File) -> Steps["Checkpoint"]:
         """Save every entry, and beside them, as PATH.checkpoint, the checkpoint that signs them.
 
+        Any timestamps are saved as PATH.timestamps.
+
         >>> client.export_ledger("ledger.jsonl").size
         """
-        from troth.auditing.trust import checkpoint_beside
+        from troth.auditing.trust import checkpoint_beside, timestamps_beside
         from troth_ledger.checkpoints import unverified_checkpoint
 
         note = yield from AuditCalls.checkpoint(self)
@@ -215,6 +218,10 @@ class AuditCalls:
         yield Request("GET", "/v1/audit/export", {"size": checkpoint.size}, save_to=Path(path))
         if Path(path).is_file() and not Path(path).is_relative_to("/dev"):
             save(checkpoint_beside(Path(path)), note.encode())
+            stamps = timestamps_beside(Path(path))
+            yield Request("GET", "/v1/audit/timestamps", {"size": checkpoint.size}, save_to=stamps)
+            if not stamps.stat().st_size:
+                stamps.unlink()
         return checkpoint
 
     @call
@@ -256,11 +263,11 @@ class AuditCalls:
         with_inputs: bool = False,
         since: File | None = None,
     ) -> Steps[Path]:
-        """Save a verdict's receipt.
+        """Save the receipt of a verdict or of a protocol, with the ledger's timestamps on it.
 
         `with_inputs` takes a steward, and is recorded as an access. `since` is an earlier
-        checkpoint that its reader holds, to which it is then linked. `report` is a report, or a
-        model for its latest.
+        checkpoint that its reader holds, to which it is then linked. `report` is a report, a
+        model for its latest, or a protocol.
 
         >>> path = client.receipt("gbdt", "receipt.json")
         """
@@ -269,7 +276,11 @@ class AuditCalls:
 
         if with_inputs:
             require_polars("A receipt with inputs")
-        report_id = yield from _report_id(self, report)
+        report_id = yield from _receipt_subject(self, report)
+        if with_inputs and not report_id.startswith(("rpt_", "bkt_")):
+            raise FailedPrecondition(
+                "no_verdict", "Only a verdict has inputs. Take this receipt without them."
+            )
         path = Path(path or f"{report_id}.receipt.{'zip' if with_inputs else 'json'}")
         size = unverified_checkpoint(read_note(since)).size if since else None
         response = yield Request("GET", f"/v1/audit/receipts/{report_id}", {"since": size})
@@ -285,7 +296,7 @@ class AuditCalls:
 
         >>> client.restore_ledger("backup/ledger.jsonl").imported
         """
-        from troth.auditing.trust import checkpoint_beside, read_note
+        from troth.auditing.trust import checkpoint_beside, read_note, timestamps_beside
 
         imported = 0
         if export:
@@ -293,6 +304,8 @@ class AuditCalls:
             response = yield Request("POST", "/v1/audit/restore", note, upload=Path(export))
             imported = parse(Restored, response).imported
         rest = yield from post(Restored, "/v1/audit/restore/stream")
+        if export and (stamps := timestamps_beside(Path(export))).exists():
+            yield Request("POST", "/v1/audit/restore/timestamps", upload=stamps)
         return rest.model_copy(update={"imported": imported + rest.imported})
 
     @call
@@ -306,6 +319,21 @@ class AuditCalls:
         return (yield from post(Restored, "/v1/audit/restore/new-origin", reason=reason))
 
 
+def _receipt_subject(client: object, given: Ref) -> Steps[str]:
+    """A name is a model's if there is such a model, and otherwise a protocol's."""
+    if isinstance(given, ProtocolRecord):
+        return given.protocol_id
+    if isinstance(given, str):
+        if id_of("protocols", given):
+            if given.strip().startswith("prt_"):
+                return given.strip()
+        elif not (yield from matches("models", given)) and (
+            protocols := (yield from matches("protocols", given))
+        ):
+            return only("protocols", given, protocols)
+    return (yield from _report_id(client, given))
+
+
 def _report_id(client: object, report: Ref) -> Steps[str]:
     if isinstance(report, BaseModel) and hasattr(report, "report_id"):
         return str(report.report_id)
@@ -317,7 +345,7 @@ def _report_id(client: object, report: Ref) -> Steps[str]:
 def _with_inputs(client: object, receipt: Receipt, content: bytes, path: Path) -> Steps[None]:
     from troth.auditing.inputs import require_as_judged, write_bundle
 
-    job = yield from EvaluationCalls.evaluation(client, receipt.report_id, wait=False)
+    job = yield from EvaluationCalls.evaluation(client, receipt.report_id or "", wait=False)
     if job.report is None:
         raise FailedPrecondition("no_verdict", "The report is not served yet. Try again.")
     judged = job.report.verdict.recompute.dataset_fingerprint or ""

@@ -25,6 +25,11 @@ LEDGER_HEAD = Gauge(
 RELAY_POSITION = Gauge(
     "troth_relay_position", "The last position known to be on the stream", ["service"]
 )
+TIMESTAMP_WAITING_SECONDS = Gauge(
+    "troth_timestamp_waiting_seconds",
+    "Age of the oldest entry that no outside timestamp covers, or 0",
+    ["service"],
+)
 PROJECTION_POSITION = Gauge(
     "troth_projection_position", "The last position that a projection has applied", ["service"]
 )

@@ -6,7 +6,7 @@ from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from troth_audit import pages
+from troth_audit import pages, timestamps
 from troth_audit.context import CurrentAudit
 from troth_audit.routes.projections import Position
 from troth_contracts.base import DEFAULT_PROJECT
@@ -36,3 +36,15 @@ async def export_ledger(
     if size > head:
         raise InvalidArgument("beyond_head", f"The ledger ends at position {head}, not {size}.")
     return StreamingResponse(pages.export(audit.database, query.after, size), media_type=LINES)
+
+
+@router.get("/timestamps", response_class=Response, responses={200: {"content": {LINES: {}}}})
+async def export_timestamps(
+    audit: CurrentAudit,
+    size: Annotated[
+        int | None, Query(ge=0, le=2**53, description="The default is the head.")
+    ] = None,
+) -> Response:
+    """Every timestamp on a checkpoint of up to `size` entries, one a line."""
+    until = await audit.head() if size is None else size
+    return StreamingResponse(timestamps.export(audit.database, until), media_type=LINES)

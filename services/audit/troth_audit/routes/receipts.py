@@ -1,47 +1,56 @@
-"""A verdict's receipt: its lineage with inclusion proofs, and its report in a signed statement."""
+"""A receipt: a lineage with inclusion proofs and timestamps, and a verdict's signed report."""
 
 import asyncio
 from typing import Annotated
 
 from fastapi import Query
 
-from troth_audit import proofs
+from troth_audit import proofs, timestamps
 from troth_audit.context import CurrentAudit, CurrentQueries
 from troth_contracts.audit import ProvedEntry, Receipt
 from troth_contracts.base import Id
+from troth_contracts.declarations import ProtocolDeclared
 from troth_contracts.errors import FailedPrecondition
 from troth_contracts.evaluations import VerdictIssued
+from troth_contracts.events import kind_of
 from troth_ledger.statements import sealed_statement
 from troth_runtime.http.routing import api_router
 
 router = api_router("audit")
 
 
-@router.get("/receipts/{report_id}")
+@router.get("/receipts/{id}")
 async def get_receipt(
     audit: CurrentAudit,
     queries: CurrentQueries,
-    report_id: Id,
+    id: Id,
     since: Annotated[
         int | None, Query(ge=0, le=2**53, description="The size of an earlier checkpoint")
     ] = None,
 ) -> Receipt:
-    """One document that `troth verify` checks with no server."""
-    found = await queries.lineage(report_id, limit=1000)
+    """One document that `troth verify` checks with no server, for a report or a protocol."""
+    found = await queries.lineage(id, limit=1000)
     entries = found.items
     while found.more:
-        found = await queries.lineage(report_id, entries[-1].position, 1000)
+        found = await queries.lineage(id, entries[-1].position, 1000)
         entries += found.items
-    issued = VerdictIssued.event_type()
-    verdict = next((e for e in entries if (e.type, e.subject) == (issued, report_id)), None)
-    if verdict is None:
+    own = {kind_of(entry.type): entry for entry in reversed(entries) if entry.subject == id}
+    verdict = own.get(VerdictIssued.kind)
+    if verdict is None and ProtocolDeclared.kind not in own:
         raise FailedPrecondition(
             "no_verdict",
-            f"{report_id} has no verdict, so it has no receipt. It is running, has failed, or is "
+            f"{id} has no verdict, so it has no receipt. It is running, has failed, or is "
             "not an evaluation: `troth audit attempts` shows which.",
         )
-    report = await asyncio.to_thread(audit.blobs.get, verdict.data["report_fingerprint"])
+    if audit.timestamper:
+        await audit.timestamper.hurry(entries[-1].position)
     checkpoint, note = await audit.signer.checkpoint()
+    envelope = None
+    if verdict:
+        report = await asyncio.to_thread(audit.blobs.get, verdict.data["report_fingerprint"])
+        envelope = sealed_statement(
+            verdict, report, checkpoint.origin, audit.signer.keyring.signers
+        )
     async with audit.database.connection() as connection:
         proved = [
             ProvedEntry(
@@ -53,10 +62,15 @@ async def get_receipt(
         consistency = (
             None if since is None else await proofs.consistency(connection, since, checkpoint.size)
         )
+        positions = [entry.position for entry in entries]
+        stamps = await timestamps.covering(connection, positions, checkpoint.size)
     return Receipt(
-        report_id=report_id,
+        schema_version=1 if verdict and not stamps else 2,
+        report_id=id if verdict else None,
+        subject=None if verdict else id,
         checkpoint=note,
-        envelope=sealed_statement(verdict, report, checkpoint.origin, audit.signer.keyring.signers),
+        envelope=envelope,
         entries=proved,
         consistency=consistency,
+        timestamps=stamps or None,
     )

@@ -15,7 +15,9 @@ def register(app: typer.Typer) -> None:
 
 
 def receipt(
-    report: Annotated[str, typer.Argument(help="A report's id, or a model for its latest.")],
+    report: Annotated[
+        str, typer.Argument(help="A report's id, a model for its latest, or a protocol.")
+    ],
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Where to save it.")] = None,
     with_inputs: Annotated[
         bool,
@@ -30,7 +32,7 @@ def receipt(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Save one file that proves a verdict to someone with no access to this server."""
+    """Save one file that proves a verdict or a protocol to someone with no access here."""
     from troth.saving import refuse_overwriting
 
     refuse_overwriting([output], [since])

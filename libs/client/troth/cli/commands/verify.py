@@ -28,9 +28,17 @@ def verify(
         Path | None,
         typer.Option(help="With a receipt: the whole ledger, to rule out earlier looks."),
     ] = None,
+    timestamp_root: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE",
+            help="The root certificate, in PEM, of a timestamp authority that you trust. It proves "
+            "by what time the terms and predictions existed. Repeatable.",
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Check a ledger export or the receipt of a verdict or a local run, with no server.
+    """Check a ledger export or the receipt of a verdict, protocol or local run, with no server.
 
     Exit code 0 says that the file is genuine, whatever verdict it holds. Exit code 4 says that
     no signed checkpoint covers all of an export.
@@ -40,7 +48,11 @@ def verify(
     try:
         with progress("Verifying"):
             result = verifying.verify(
-                file, key=key or None, checkpoints=checkpoint or (), export=export
+                file,
+                key=key or None,
+                checkpoints=checkpoint or (),
+                export=export,
+                timestamp_root=timestamp_root or None,
             )
     except InvalidArgument as error:
         if error.reason == "key_required":
