@@ -16,6 +16,7 @@ from typing import Any, TypedDict, Unpack
 from troth.gate import store
 from troth.gate.baseline import Baseline
 from troth.gate.junit_names import named_for
+from troth.gate.pass_at_k import with_pass_at_k
 from troth.gate.promotion import next_baseline
 from troth.gate.provenance import provenance_of
 from troth.gate.reading import only, paths_in, read_results
@@ -35,6 +36,9 @@ class ResultsSource(TypedDict, total=False):
     """How the results are read."""
 
     case: str
+    by: str | None
+    model: str | None
+    value: str | None
     where: Mapping[str, str] | None
     options: Options | None
 
@@ -68,7 +72,7 @@ def compare(
     """Judge `results` against the baseline file of this suite and dataset version.
 
     `policy` is a YAML file, a dict or a `GatePolicy`. `provenance` says what produced the run, and
-    `run_url` where it ran. `case`, `where` and `options` are as in `read_results`.
+    `run_url` where it ran. The other arguments are those of `read_results`.
 
         place = {"baseline": "base.json", "suite": "support", "dataset_version": "3"}
         compare("change.csv", **place, policy="policy.yaml").overall  # pass, warn or fail
@@ -82,6 +86,7 @@ def compare(
         finally:
             standing = loading.result()  # A refusal of the baseline comes first.
     run = named_for(run, standing.cases[CASE].to_list()) if run.tests else run
+    run = with_pass_at_k(run, rules.metrics)
     result = judge(run, standing, rules, provenance_of(run, provenance))
     if record and is_configured():
         from troth.gate import recording
@@ -171,6 +176,9 @@ def _place(
     words = paths_in(results) or ["RESULTS"]
     if source.get("case", CASE) != CASE:
         words += ["--case", source["case"]]
+    for option in ("by", "model", "value"):
+        if given := source.get(option):
+            words += [f"--{option}", str(given)]
     for column, value in (source.get("where") or {}).items():
         words += ["--where", f"{column}={value}"]
     return store.Place(Path(path), suite.strip(), version.strip(), shlex.join(words))
@@ -189,6 +197,7 @@ def _read(results: Any, place: store.Place, source: ResultsSource) -> Results:
 
 
 def _chosen(run: Results, metrics: Collection[str], before: Baseline | None) -> Results:
+    run = with_pass_at_k(run, metrics or (before.header.metrics if before else ()))
     if metrics:
         return only(run, metrics)
     unwanted = [name for name in run.incidental if not (before and before.metric(name))]

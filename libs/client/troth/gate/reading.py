@@ -12,6 +12,7 @@ from troth.gate.results import CASE, Results, examples
 from troth.gate.tables import from_table
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.parts import expand, is_in_parts
+from troth_tables.read.harness_table import HarnessTable
 from troth_tables.read.harnesses import is_inspect_archive
 from troth_tables.read.limits import Limits
 from troth_tables.read.options import Options, Reading
@@ -26,6 +27,9 @@ def read_results(
     source: Any,
     *,
     case: str = CASE,
+    by: str | None = None,
+    model: str | None = None,
+    value: str | None = None,
     where: Mapping[str, str] | None = None,
     options: Options | None = None,
 ) -> Results:
@@ -33,6 +37,8 @@ def read_results(
 
     `source` is a file, a folder, a glob or a list of JUnit reports, or a pandas, Polars or Arrow
     table. `case` is the column that names the cases, and `where` keeps the rows with these values.
+    Of a table with several models, `by` is their column and `model` the one to read. `value` is
+    the only column to measure.
 
         run = read_results("samples.jsonl", case="doc_id", where={"filter": "strict-match"})
     """
@@ -42,10 +48,11 @@ def read_results(
 
         results = read_junit(reports)
     if results is None:
-        results = from_table(_table(source, options), case, where or {})
-    elif where:
+        results = from_table(_table(source, options, by), case, where or {}, by, model, value)
+    elif where or by or value:
         raise InvalidArgument(
-            "where_needs_a_table", "--where filters a table's rows. Leave it out for this file."
+            "where_needs_a_table",
+            "--where, --by and --value choose from a table. Leave them out for this file.",
         )
     if results.cases.is_empty():
         causes = ["The results hold no case. Check that the suite ran.", *results.notes]
@@ -86,19 +93,23 @@ def _junit_reports(source: Any) -> dict[str, Path]:
         # A file with no root is a report that was cut short, and is refused as one.
         and (not (root := _ROOT.match(_text_head(file))) or root[1].startswith(b"testsuite"))
     )
-    if len(paths) > 1 and not reports:
+    folder = os.path.commonpath([file.parent for file in reports]) if reports else ""
+    return {file.relative_to(folder).as_posix(): file for file in reports}
+
+
+def _table(source: Any, options: Options | None, by: str | None) -> Table:
+    if not (paths := paths_in(source)):
+        return read_table(source, options=options)
+    if len(paths) > 1:
+        # Two plain tables may be an old run and a new one, which would be averaged unseen.
+        table = read_table(paths, options=options)
+        if by or isinstance(table, HarnessTable):
+            return table
         raise InvalidArgument(
             "several_files",
             f"{examples(paths, len(paths))} are not JUnit reports. Give the parts of one table as "
             "their folder, or as a glob in quotes.",
         )
-    folder = os.path.commonpath([file.parent for file in reports]) if reports else ""
-    return {file.relative_to(folder).as_posix(): file for file in reports}
-
-
-def _table(source: Any, options: Options | None) -> Table:
-    if not (paths := paths_in(source)):
-        return read_table(source, options=options)
     path = Path(paths[0]).expanduser()
     if is_inspect_archive(_head(path), path.name):
         from troth_tables.read.inspect_log import read_archive

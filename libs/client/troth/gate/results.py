@@ -39,6 +39,10 @@ class Results:
     """Why columns that are mostly numbers are not metrics."""
     incidental: tuple[str, ...] = ()
     """Columns, such as a sample's number, that enter a baseline only if they are asked for."""
+    samples: pl.Series | None = None
+    """How many rows each case has, if any has several."""
+    passes: tuple[str, ...] = ()
+    """The metrics in which every row is a pass or a fail."""
     repeated: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     tests: tuple[Test, ...] = ()

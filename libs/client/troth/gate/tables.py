@@ -7,8 +7,15 @@ import polars as pl
 
 from troth.gate.results import CASE, STATED, VALUE, Results, all_distinct, examples
 from troth_contracts.errors import InvalidArgument, TrothError
+from troth_tables.bind.long import rows_of_one_scorer
 from troth_tables.bind.numbers import numbers, try_numbers
-from troth_tables.bind.samples import mean_of_samples, refuse_variants, rows_where, within_tasks
+from troth_tables.bind.samples import (
+    are_passes,
+    mean_of_samples,
+    refuse_variants,
+    rows_where,
+    within_tasks,
+)
 from troth_tables.bind.texts import keys, present_texts, texts
 from troth_tables.read.harness_table import HarnessTable
 from troth_tables.read.table import Table
@@ -20,9 +27,17 @@ _HARNESS_INPUTS = re.compile(
 _FIRST_ROWS = 1000
 
 
-def from_table(table: Table, case: str, where: Mapping[str, str]) -> Results:
+def from_table(
+    table: Table,
+    case: str,
+    where: Mapping[str, str],
+    by: str | None = None,
+    model: str | None = None,
+    value: str | None = None,
+) -> Results:
     notes = list(table.notes) if isinstance(table, HarnessTable) else []
     table = rows_where(table, where)
+    table = rows_of_one_scorer(table, by, model) if by else table
     if not table.has(case):
         raise InvalidArgument(
             "column_not_found",
@@ -40,10 +55,15 @@ def from_table(table: Table, case: str, where: Mapping[str, str]) -> Results:
         or (isinstance(table, HarnessTable) and _HARNESS_INPUTS.fullmatch(name))
     ]
     columns = [cases]
+    measured = [column for column in others if column not in described and not value]
+    if value:
+        values = numbers(table, value, finite=False, booleans=True)
+        columns.append(values.alias(VALUE + table.find(value).strip()))
+        incidental = []
     unreadable: dict[str, TrothError] = {}
     doubts = []
     top = table.filter(pl.int_range(table.height, eager=True) < _FIRST_ROWS)
-    for column in (column for column in others if column not in described):
+    for column in measured:
         try:
             # A column of text shows itself at once, and is not read to its end.
             if not _has_numbers(top, column):
@@ -60,12 +80,23 @@ def from_table(table: Table, case: str, where: Mapping[str, str]) -> Results:
         if column in others
     }
     frame = pl.DataFrame(columns)
+    passes = tuple(it.name.removeprefix(VALUE) for it in columns[1:] if are_passes(it))
+    samples = None
     if repeats:
         frame = frame.with_columns(within_tasks(table, cases))
         refuse_variants(table, frame[CASE], frame[CASE])
-        frame, said = _averaged(frame)
+        frame, samples, said = _averaged(frame)
         notes += said
-    return Results(frame, stated, unreadable, tuple(doubts), tuple(incidental), notes=tuple(notes))
+    return Results(
+        frame,
+        stated,
+        unreadable,
+        tuple(doubts),
+        tuple(incidental),
+        samples,
+        passes,
+        notes=tuple(notes),
+    )
 
 
 def _has_numbers(table: Table, column: str) -> bool:
@@ -77,10 +108,14 @@ def _has_numbers(table: Table, column: str) -> bool:
         return error.reason != "unsupported_column"
 
 
-def _averaged(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    cases = rows.group_by(CASE, maintain_order=True).agg(mean_of_samples(pl.exclude(CASE)))
+def _averaged(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series | None, list[str]]:
+    """Each case's means, its number of samples, and notes."""
+    cases = rows.group_by(CASE, maintain_order=True).agg(
+        mean_of_samples(pl.exclude(CASE)), pl.len()
+    )
+    samples = cases.drop_in_place("len")
     if len(cases) == len(rows):
-        return cases, []
+        return cases, None, []
     notes = [
         f"{len(rows):,} rows are samples of {len(cases):,} cases, and each case is their mean."
     ]
@@ -89,4 +124,4 @@ def _averaged(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
         if partly := some - column.count():
             metric = column.name.removeprefix(VALUE)
             notes.append(f"{partly:,} cases have no {metric}, since one of their samples has none.")
-    return cases, notes
+    return cases, samples, notes

@@ -217,6 +217,21 @@ def scorer_of_each_row(table: Table, by: str) -> pl.Series:
     return composed(sources)
 
 
+def rows_of_one_scorer(table: Table, by: str, name: str | None) -> Table:
+    """The rows of the scorer of that name. With none, the table must have only one."""
+    names = scorer_of_each_row(table, by)
+    present = names.unique().sort().to_list()
+    if name is not None:
+        return table.filter(names == _chosen(table, by, present, [name])[0])
+    if len(present) > 1:
+        raise InvalidArgument(
+            "duplicate_case",
+            f"{table.name} has rows for more than one {by} ({listed(present, 5)}), which must not "
+            "be averaged. Choose one with --model.",
+        )
+    return table
+
+
 def _chosen(table: Table, by: str, present: list[str], wanted: Iterable[str]) -> list[str]:
     names, chosen = Names(present), []
     for name in wanted:

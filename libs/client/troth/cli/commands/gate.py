@@ -22,6 +22,8 @@ BaselineFile = Annotated[Path, typer.Option(help="The baseline's file.")]
 Suite = Annotated[str, typer.Option(help="The suite's name.")]
 Version = Annotated[str, typer.Option(help="The version of the cases that were run.")]
 Case = Annotated[str, typer.Option(help="The column that names a table's cases.")]
+By = Annotated[str | None, typer.Option(help="A table's column of models. --model chooses one.")]
+Value = Annotated[str | None, typer.Option(help="The only column to measure.")]
 Where = Annotated[list[str] | None, typer.Option(metavar="COL=VALUE", help="Keep these rows.")]
 Decimal = Annotated[str | None, typer.Option(help="A table's decimal mark, if it is ambiguous.")]
 Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
@@ -39,8 +41,9 @@ def _run_arguments(given: dict[str, Any]) -> dict[str, Any]:
 
     said = {name: given[name] or None for name in ("agent_version", "prompt_version", "model")}
     digest = given["recordings"] and recordings_digest(Path(given["recordings"]))
-    same = ("results", "baseline", "suite", "dataset_version", "case", "record")
+    same = ("results", "baseline", "suite", "dataset_version", "by", "case", "value", "record")
     return {name: given[name] for name in same} | {
+        "model": said["model"] if given["by"] else None,
         "where": pairs(given["where"], "--where"),
         "options": ReadOptions(decimal=given["decimal"], sheet=given["sheet"]),
         "provenance": Provenance(**said, recordings_digest=digest),
@@ -68,7 +71,9 @@ def bootstrap(
     dataset_version: Version,
     metric: Metrics = None,
     quarantine: Quarantine = None,
+    by: By = None,
     case: Case = "case",
+    value: Value = None,
     where: Where = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
@@ -98,7 +103,9 @@ def compare(
     run_url: Annotated[
         str | None, typer.Option(help="The run to link. GitHub Actions' own is the default.")
     ] = None,
+    by: By = None,
     case: Case = "case",
+    value: Value = None,
     where: Where = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
@@ -142,7 +149,10 @@ def promote(
     reset: Annotated[
         bool, typer.Option("--reset", help="Forget the promoted runs, and start from this one.")
     ] = False,
-    by: Annotated[str | None, typer.Option(help="Who decided on the reset.")] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(help="A table's column of models. With --reset, the last is who decided."),
+    ] = None,
     reason: Annotated[str | None, typer.Option(help="Why.")] = None,
     metric: Metrics = None,
     quarantine: Quarantine = None,
@@ -153,6 +163,7 @@ def promote(
         Path | None, typer.Option(help="Cases that this policy quarantines may be absent.")
     ] = None,
     case: Case = "case",
+    value: Value = None,
     where: Where = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
@@ -166,11 +177,15 @@ def promote(
     """Make these results the baseline. The old one is kept as NAME.previous.json."""
     from troth import gate
 
-    if not reset == bool(by) == bool(reason):
+    columns = list(by or ())
+    who = columns.pop() if columns and (reset or reason) else None
+    if not reset == bool(who) == bool(reason):
         raise typer.BadParameter("--reset, --by and --reason go together: give all three or none")
+    if len(columns) > 1:
+        raise typer.BadParameter("give one column of models", param_hint="--by")
     written = gate.promote(
-        **_run_arguments(context.params),
-        reset=gate.Reset(by=by, reason=reason) if by and reason else None,
+        **_run_arguments(context.params | {"by": columns[0] if columns else None}),
+        reset=gate.Reset(by=who, reason=reason) if who and reason else None,
         metrics=metric or (),
         quarantine=quarantine or (),
         release=release or (),
