@@ -177,6 +177,27 @@ class LookEvidence(Look):
         return Look(**{name: getattr(self, name) for name in Look.model_fields})
 
 
+class JudgeBias(Contract):
+    """How a judge treats one scorer."""
+
+    scorer: str
+    judge: float
+    """The judge's own mean, on every unit."""
+    bias: float
+    """The judge's score less the human mark, on the marked units."""
+    ci: Interval | None = None
+    marks_worth: int
+    """How many human marks would give as narrow an interval with no judge: of the model's
+    improvement on this scorer, or for the model, of its own value."""
+
+
+class HumanMarks(Contract):
+    """With these, every other figure estimates what people would say of all the units."""
+
+    units: int
+    judge: tuple[JudgeBias, ...] = ()
+
+
 class Evidence(Contract):
     """The same bytes whatever the row order, file format, thread count or worker."""
 
@@ -192,6 +213,7 @@ class Evidence(Contract):
     """The dataset's rows that its temporal plan put in no split, by the reason."""
     looks: Omittable[tuple[LookEvidence, ...]] = None
     """Every look of a study. All the other evidence is that of the last."""
+    human_marks: Omittable[HumanMarks] = None
 
 
 class Curves(Contract):

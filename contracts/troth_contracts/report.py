@@ -118,6 +118,8 @@ class Basis(Contract):
     seen_targets: Omittable[str] = None
     """Which test targets are left out: a bit for each in the dataset's order, lowest first, then
     zlib and Base64."""
+    human_check_key: Omittable[str] = None
+    """The key under which the units with human marks were drawn."""
     names: dict[str, str] = {}
     """What people call "model" and each comparator id."""
 

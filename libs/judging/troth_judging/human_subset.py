@@ -1,8 +1,11 @@
 """Which units people mark. Each unit's turn follows from its own key, so erasing one moves none."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
+from troth_tables.alignment import align
 from troth_tables.overlap.hashes import Hasher
 
 
@@ -12,3 +15,13 @@ def drawn_rows(rows: pl.DataFrame, key: str, units: int) -> pl.Series:
         return pl.Series(dtype=pl.Boolean)
     hashes = Hasher(bytes.fromhex(key)).texts(rows["entity"])
     return pl.Series(np.isin(hashes, np.unique(hashes)[:units]))
+
+
+def are_as_drawn(rows: pl.DataFrame, marks: Iterable[pl.DataFrame], key: str) -> bool:
+    """Whether each table marks the first units of the draw. Erased or seen ones may be gone."""
+    for table in marks:
+        marked = align(rows, table).to_series().is_not_null()
+        units = rows["entity"].filter(marked).n_unique()
+        if not marked.equals(drawn_rows(rows, key, units)):
+            return False
+    return True

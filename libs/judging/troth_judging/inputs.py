@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from troth_contracts.errors import InvalidArgument
+from troth_contracts.human_checks import HUMAN
 from troth_contracts.labels import Label
 from troth_contracts.protocol import MODEL, ProtocolTerms
 from troth_judging.exclusions import dropped_as_late
@@ -48,6 +49,8 @@ class Aligned:
     """Targets that belong to the split, and were excluded because they ended late."""
     weightless: int = 0
     """Targets that belong to the split, and are left out because their weight is 0."""
+    marks: Mapping[str, pl.DataFrame] | None = None
+    """Each scorer's human marks, which are null outside the marked subset."""
 
     @cached_property
     def weights(self) -> Array | None:
@@ -115,7 +118,10 @@ def align_inputs(
         if scorer in scorers
     }
     in_split = int((targets["split"] == split).sum()) if "split" in targets else targets.height
-    return Aligned(rows, answers, dropped_as_late(targets, split), in_split - rows.height)
+    marks = None
+    if terms.human_check and HUMAN in scorers:
+        marks = {scorer: align(rows, frame) for scorer, frame in scorers[HUMAN].items()}
+    return Aligned(rows, answers, dropped_as_late(targets, split), in_split - rows.height, marks)
 
 
 @dataclass(frozen=True)

@@ -269,6 +269,12 @@ class LabelSample:
             scorer: [run.take(self.judged) for run in runs] for scorer, runs in self.sealed.items()
         }
 
+    def marks_of(self, scorer: str) -> Array:
+        """A scorer's human marks, and NaN where it has none."""
+        assert self.aligned.marks
+        marks = self.aligned.marks[scorer][Role.SCORE.column(self.label_id)].to_numpy()
+        return marks if self.judged is None else marks[self.judged]
+
     def alone(self, scorer: str) -> list[Array] | NotEvaluated:
         """A scorer's own predictions in each run, or why they cannot be judged."""
         if scorer in self.absent:

@@ -24,6 +24,7 @@ from troth_judging.curves import curves_of
 from troth_judging.deciding import rows_for
 from troth_judging.exclusions import left_out
 from troth_judging.inputs import Aligned, Array, Scorers, align_inputs
+from troth_judging.judges import human_marks
 from troth_judging.label_sample import LabelSample
 from troth_judging.leakage import find_leakage
 from troth_judging.paired_analysis import PairedAnalysis
@@ -103,6 +104,7 @@ def measure_aligned(
             runs=tuple(found.runs[q] for q in deciding if q in found.runs),
             slices=tuple(_slice_evidence(samples, shown, seed)),
             slice_values=values or None,
+            human_marks=human_marks(samples[0], seed) if aligned.marks else None,
         ),
         family=tuple(found.simultaneous[key] for key in family),
         curves=tuple(curve for sample in samples if curves for curve in curves_of(sample)),

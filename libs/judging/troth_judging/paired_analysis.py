@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from troth_contracts.evidence import Comparison, Estimate, NotEvaluated
@@ -12,6 +13,7 @@ from troth_judging.label_sample import LabelSample, first_reason
 from troth_metrics.builtin.passes import k_of
 from troth_metrics.scored import MetricSettings
 from troth_stats.analysis import Analysis, analyse
+from troth_stats.judged import JudgedAnalysis
 from troth_stats.seeds import named_seed
 from troth_stats.terms import IntervalMethod, Runs
 
@@ -172,8 +174,10 @@ class PairedAnalysis:
             self._values_at[k] = values
         return self._values_at[k]
 
-    def analysed(self, metric: str) -> Analysis:
+    def analysed(self, metric: str) -> Analysis | JudgedAnalysis:
         """The analysis that holds this metric, of every scorer that can be judged."""
+        if self.sample.aligned.marks:
+            return self.corrected
         if (k := k_of(metric)) not in self._analysis_at:
             scorers = {
                 name: runs[0] if len(runs) == 1 else Runs(tuple(runs))
@@ -189,6 +193,15 @@ class PairedAnalysis:
                 seed=self._seed,
             )
         return self._analysis_at[k]
+
+    @cached_property
+    def corrected(self) -> JudgedAnalysis:
+        """With human marks, the scorers' values are a judge's, and the only metric is the mean."""
+        sample, values = self.sample, self._values("mean")
+        scores = {name: runs[0] for name, runs in values.items() if not isinstance(runs, str)}
+        marks = {name: sample.marks_of(name) for name in values}
+        settings = settings_of(sample)
+        return JudgedAnalysis(sample.outcomes, scores, marks, settings, self._method, self._seed)
 
 
 def _filled_from(reference: str) -> str:

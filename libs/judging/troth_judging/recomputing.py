@@ -6,10 +6,12 @@ from typing import Any
 
 import polars as pl
 
+from troth_contracts.human_checks import HUMAN
 from troth_contracts.report import Report, Standing
 from troth_domain.attempts import terms_at_attempt
 from troth_domain.methods import method_number
-from troth_judging.inputs import Scorers
+from troth_judging.human_subset import are_as_drawn
+from troth_judging.inputs import Scorers, rows_of
 from troth_judging.looks import take_look
 from troth_judging.measuring import measure
 from troth_judging.seen_targets import without_seen
@@ -36,6 +38,9 @@ def recompute(report: Report, targets: pl.DataFrame, scorers: Scorers) -> list[s
             f"report.verdict.recompute.method_version is {judged_by!r}, which is older than the "
             f"protocol's {declared!r}"
         ]
+    key, marks = basis.human_check_key, scorers.get(HUMAN, {}).values()
+    if key and not are_as_drawn(rows_of(targets, "test"), marks, key):
+        return ["The units with human marks are not those that the ledger's key draws"]
     terms, seed = terms_at_attempt(report.terms, verdict.artifact_attempt), verdict.recompute.seed
     if looks := report.evidence.looks:
         _, measurement = take_look(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from importlib.metadata import version
 
-from troth_contracts.errors import DataLoss
+from troth_contracts.errors import DataLoss, FailedPrecondition
 from troth_contracts.evidence import Measurement
 from troth_contracts.protocol import ProtocolTerms
 from troth_contracts.report import (
@@ -36,6 +36,11 @@ def conclude(
     declared, terms = terms, terms_at_attempt(terms, standing.artifact_attempt)
     terms = _at_final_look(terms, measurement)
     _require_as_declared(terms, labels, measurement)
+    if terms.human_check and basis.split == "test" and not measurement.evidence.human_marks:
+        raise FailedPrecondition(
+            "human_marks_missing",
+            "The protocol corrects the judge with human marks. Give each scorer's with `human`.",
+        )
     if measurement.evidence.leakage:
         standing = standing.with_leakage()
     confirmatory = standing.confirmatory and not standing.not_confirmatory_because

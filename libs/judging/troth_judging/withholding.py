@@ -4,7 +4,7 @@ It spends no look, so it must say nothing of how well any scorer did, nor give t
 model could be tuned to. Only a very rare class's size is told, since it says how much data to add.
 """
 
-from troth_contracts.evidence import Comparison, Measurement, RunValues
+from troth_contracts.evidence import Comparison, HumanMarks, Measurement, RunValues
 
 _ABOUT_SCORERS = (None, "degenerate_interval", "reference_below_chance")
 """No reason, or one that itself tells something of how a scorer did."""
@@ -47,6 +47,7 @@ def without_figures(measurement: Measurement) -> Measurement:
         "support": tuple(s.model_copy(update=_OUTCOME_COUNTS) for s in evidence.support),
         "metrics": (),
         "slices": (),
+        "human_marks": evidence.human_marks and HumanMarks(units=evidence.human_marks.units),
         "looks": evidence.looks
         and tuple(look.model_copy(update={"comparisons": ()}) for look in evidence.looks),
         "comparisons": tuple(criteria[: len(evidence.comparisons)]),

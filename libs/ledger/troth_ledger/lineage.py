@@ -13,7 +13,7 @@ from troth_contracts.declarations import LabelDeclared, ProtocolDeclared
 from troth_contracts.evaluations import EvaluationMeasured, EvaluationRequested, VerdictIssued
 from troth_contracts.events import Event, UnreadableEvent, decode, kind_of
 from troth_contracts.holdouts import HoldoutAccessed
-from troth_contracts.human_checks import HUMAN, is_human_check
+from troth_contracts.human_checks import HUMAN, HumanCheckDrawn, is_human_check
 from troth_contracts.labels import Label
 from troth_contracts.ledger import Entry
 from troth_contracts.protocol import ProtocolTerms
@@ -144,6 +144,8 @@ class Lineage:
             sealed.setdefault(scorer, {})[scores.run or ""] = scores.scores_fingerprint
         _require(used["scores_fingerprints"] == sealed, "The scores judged are not those sealed.")
         basis = report["evaluation_basis"]
+        if check := self.terms.human_check:
+            self._check_draw(basis.get("human_check_key"), check.units)
         erased = self.erasures_applied and basis["erased_entities"]
         _require(
             used["dataset_fingerprint"] == self.dataset.event.table.fingerprint or erased,
@@ -154,6 +156,21 @@ class Lineage:
         _require(
             seen == due or (seen and due and erased),  # An erasure moves the rows up.
             "The targets left out are not those that the ledger says were seen.",
+        )
+
+    def _check_draw(self, key: str | None, units: int) -> None:
+        judges = [each for each in self.scores if not is_human_check(each.event.scorer_id)]
+        checks = {each.event.scorer_id for each in self.scores if each not in judges}
+        _require(len(checks) == 1, "The protocol takes human marks on one subset.")
+        drawn = self._find(HumanCheckDrawn, checks.pop())
+        _require(
+            (drawn.event.key, drawn.event.units) == (key, units),
+            "The marked subset is not the one that was drawn.",
+        )
+        _require(
+            {each.event.scores_id for each in judges} == set(drawn.event.scores_ids)
+            and max(each.position for each in judges) < drawn.position,
+            "The subset was not drawn after the judge's scores were sealed.",
         )
 
     @property

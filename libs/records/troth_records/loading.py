@@ -10,6 +10,7 @@ from troth_domain.commands import Caller
 from troth_domain.datasets import DATASETS
 from troth_domain.erasures import ERASURES, Table, in_force
 from troth_domain.files import FILES, check_bindable
+from troth_domain.human_checks import HUMAN_CHECKS
 from troth_domain.labels import LABELS
 from troth_domain.protocols import PROTOCOLS
 from troth_domain.scorers import BUNDLES, COMPARATORS, MODELS
@@ -27,6 +28,7 @@ REGISTERED = (
     DATASETS,
     MODELS,
     SCORES,
+    HUMAN_CHECKS,
     BUNDLES,
     SLOTS,
     ERASURES,

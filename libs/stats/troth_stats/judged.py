@@ -163,8 +163,8 @@ def _starts(entities: Array) -> Array:
 def _by_unit(values: Array, entities: Array, weights: Array) -> Array:
     """A value for each entity, whose mean is the rows' weighted mean and varies as that does."""
     mean = np.average(values, weights=weights)
-    totals: Array = np.add.reduceat(weights * (values - mean), _starts(entities))
-    return float(mean) + totals * (len(totals) / weights.sum())
+    totals = np.add.reduceat(weights * (values - mean), _starts(entities))
+    return np.asarray(mean + totals * (len(totals) / weights.sum()))
 
 
 def _if_it_varies(powered: PredictionPowered) -> PredictionPowered | NoInterval:

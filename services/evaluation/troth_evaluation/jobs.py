@@ -19,6 +19,7 @@ from troth_contracts.files import StoredTable
 from troth_contracts.holdouts import AccessRecord
 from troth_contracts.report import Basis
 from troth_domain import evaluations
+from troth_domain.human_checks import HUMAN_CHECKS
 from troth_domain.job_inputs import JobInputs
 from troth_domain.methods import method_number
 from troth_evaluation import measuring
@@ -78,6 +79,9 @@ class EvaluationJobs:
         method_number(job.method_version)
         runtime = self.runtime.within(job.project)
         inputs = await inputs_of(runtime.records(), job)
+        check = None
+        if inputs.protocol.terms.human_check and job.split == "test":
+            check = await runtime.records().get(HUMAN_CHECKS, inputs.human_check_id)
         basis = Basis(
             protocol_id=job.protocol_id,
             dataset_id=job.dataset_id,
@@ -88,6 +92,7 @@ class EvaluationJobs:
             weight_column=inputs.dataset.weight_column,
             protocol_fingerprint=inputs.protocol.protocol_fingerprint,
             erasures_fingerprint=job.erasures_fingerprint,
+            human_check_key=check.key if check else None,
             names=inputs.names,
         )
         sealed = sealed_inputs(self.runtime.blobs, inputs)

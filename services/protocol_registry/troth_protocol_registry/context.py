@@ -5,7 +5,6 @@ from typing import Annotated
 
 from troth_domain.evaluations import EVALUATIONS
 from troth_domain.holdouts import ACCESSES, RESTARTS
-from troth_domain.human_checks import HUMAN_CHECKS
 from troth_domain.overlap_sources import OVERLAP_SOURCES
 from troth_domain.slots import MOVES
 from troth_domain.steps import STEPS
@@ -17,7 +16,7 @@ from troth_runtime.projection.batch import Projection
 
 NAME = "protocol-registry"
 PROJECTION = Projection(
-    [*REGISTERED, MOVES, ACCESSES, OVERLAP_SOURCES, RESTARTS, STEPS, EVALUATIONS, HUMAN_CHECKS]
+    [*REGISTERED, MOVES, ACCESSES, OVERLAP_SOURCES, RESTARTS, STEPS, EVALUATIONS]
 )
 
 

@@ -9,6 +9,7 @@ from troth_contracts.report import Criterion, EarlierLook, FamilyMember, Report,
 from troth_domain.attempts import divisor
 from troth_metrics.catalog import METRICS
 from troth_reports.formatting import digits_apart, interval, level, number, timestamp
+from troth_reports.verdict.judges import judge_notes
 from troth_reports.verdict.metric_notes import metric_notes
 from troth_reports.verdict.weighting import weighting_sentences
 
@@ -218,7 +219,7 @@ def caveats(report: Report) -> list[str]:
                 f"have no known outcome and {support.censored:,} end after the data does; "
                 f"{support.targets:,} are labelled."
             )
-    said += metric_notes(report, name_of)
+    said += [*judge_notes(report, name_of), *metric_notes(report, name_of)]
     if left_out := report.evidence.left_out:
         kinds = (f"{rows:,} {_LEFT_OUT.get(why, f'as {why}')}" for why, rows in left_out.items())
         said.append(f"Rows that the temporal plan left out of every split: {'; '.join(kinds)}.")
