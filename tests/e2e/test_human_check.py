@@ -1,5 +1,7 @@
 """A registered verdict on a judge's scores, corrected by marks on a subset that Troth draws."""
 
+from pathlib import Path
+
 import polars as pl
 
 import troth
@@ -41,22 +43,20 @@ def test_a_judge_that_favours_a_worse_model_does_not_pass_it(client, tmp_path):
 def test_a_better_model_passes_and_its_receipt_recomputes(client, cli, tmp_path):
     suite = JudgedSuite(client, gain=0.3).seal()
     names = ("--model", suite.model.model_id, "--protocol", suite.protocol.protocol_id)
-    assert cli("marks", "draw", "cases.csv", *names).code == 0
+    cli("marks", "draw", "cases.csv", *names)
     blank = pl.read_csv("cases.csv").select("case")
     marks = {suite.model.name: "new", suite.old: "old"}
     blank.join(suite.cases, on="case").select("case", **marks).write_csv("cases.csv")
-    assert "may hold marks" in cli("marks", "draw", "cases.csv", *names).err
+    assert "may hold marks" in cli("marks", "draw", "cases.csv", *names, expect=3).err
     assert "150 drawn cases" in cli("marks", "add", "cases.csv", *names).out
 
     judged = cli("evaluate", *names[1:])
-    assert judged.code == 0, judged.out
     assert "human marks on 150 units." in " ".join(judged.out.split())
     evaluation = client.evaluation(suite.model)
     assert evaluation.report.evidence.human_marks.judge[1].marks_worth > 250
-    assert cli("receipt", evaluation.report_id, "--with-inputs", "-o", "receipt.zip").code == 0
-    verified = cli("verify", "receipt.zip")
-    assert verified.code == 0, verified.out
-    assert "the same numbers" in verified.out
+    cli("receipt", evaluation.report_id, "--with-inputs", "-o", "receipt.zip")
+    Path("ledger.key").write_text(cli("audit", "key", "show").out)
+    assert "the same numbers" in cli("verify", "receipt.zip", "--key", "ledger.key").out
 
 
 def test_only_a_steward_draws_the_cases(stack, client, tmp_path):

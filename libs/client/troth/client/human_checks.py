@@ -13,6 +13,7 @@ from troth.client.steps import post
 from troth.client.uploads import TableLike, upload
 from troth_contracts.api import Page
 from troth_contracts.datasets import ScoresRecord
+from troth_contracts.errors import InvalidArgument
 from troth_contracts.human_checks import HumanCheckRecord
 
 
@@ -28,7 +29,11 @@ class HumanCheckCalls:
 
         >>> client.draw_human_check("prompt-b", "to-mark.csv")
         """
-        check, path = (yield from _check(model, protocol)), Path(path)
+        if (path := Path(path)).is_file():
+            raise InvalidArgument(
+                "would_overwrite_marks", f"{path} exists, and may hold marks. Choose another name."
+            )
+        check = yield from _check(model, protocol)
         route = f"/v1/human-checks/{check.human_check_id}/rows"
         yield Request("GET", route, {"format": format_of(path)}, save_to=path)
         return check

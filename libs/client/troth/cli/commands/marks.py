@@ -31,8 +31,6 @@ def draw(
 
     The file has an empty column for each scorer. Asking again gives the same cases.
     """
-    if file.is_file():
-        raise typer.BadParameter(f"{file} exists, and may hold marks. Choose another name")
     with troth.Client() as client:
         check = client.draw_human_check(client.model(model, dataset=dataset), file, protocol)
     advice = f"Wrote the cases to {file}. Fill in every mark, and seal them with `troth marks add`."
