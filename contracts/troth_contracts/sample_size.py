@@ -7,10 +7,18 @@ from troth_contracts.base import Contract
 
 class Need(Contract):
     metric: str
+    label: str | None = None
+    """Its name, where there are several."""
+    slice: str | None = None
     arm: str | None = None
-    effect: float
-    margin: float
+    effect: float | None
+    """The improvement, a bar's value or a gap. Null if the pilot is too small to say."""
+    margin: float | None
+    at_least: float | None = None
+    at_most: float | None = None
+    gap: str | None = None
     units: int
+    """In the whole set, of which a slice keeps the share that it has in the pilot."""
     limited_by: Literal["power", "minimum_support"]
     power_at: dict[int, float]
     """The chance of a pass at some other sizes."""
@@ -20,6 +28,8 @@ class Plan(Contract):
     schema_version: Literal[1] = 1
     units: int
     """The most that any one criterion needs."""
+    units_for_all: int | None = None
+    """At which several criteria all pass with that chance, if they pass independently."""
     power: float
     alpha: float
     looks: int

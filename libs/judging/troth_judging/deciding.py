@@ -1,12 +1,13 @@
 """The rows of the evidence for a protocol's `criteria`: by slice, against a bar, or as a gap."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from troth_contracts.evidence import Comparison
 from troth_contracts.protocol import ProtocolTerms
 from troth_domain.criteria import ComparisonKey, declared
+from troth_judging.inputs import Array
 from troth_judging.label_sample import LabelSample, first_reason
 from troth_judging.paired_analysis import PairedAnalysis
 from troth_judging.slices import Part, missing_column, parts_of, rows_in, rows_where
@@ -53,13 +54,19 @@ def rows_for(
     """
     rows = {key: row for key in keys if (row := unmeasurable(whole, key))}
     sides: dict[ComparisonKey, dict[Part, Comparison]] = defaultdict(dict)
+    entities: dict[Part, Array | None] = {}
     for part, here in _by_part(whole.terms, [key for key in keys if key not in rows]).items():
         analysis = PairedAnalysis(sample_on(whole, part), seed, here, **method)
+        entities[part] = analysis.sample.outcomes.entities
         for key in here:
             row = analysis.compare(key, alpha)
             sides[key][part] = row if part == Part() else _of_a_slice(row, analysis.sample)
     for key, found in sides.items():
-        rows[key] = _gap(whole, key, found) if len(found) == 2 else next(iter(found.values()))
+        first, *second = parts_of(whole.terms, key)
+        rows[key] = found[first]
+        if second:
+            correlation = _most_correlation(whole.terms, entities[first], entities[second[0]])
+            rows[key] = _gap(key, (found[first], found[second[0]]), -correlation)
     return rows
 
 
@@ -90,9 +97,7 @@ def _of_a_slice(row: Comparison, sample: LabelSample) -> Comparison:
     return row.model_copy(update=dict.fromkeys(FIGURES) | {"detail": detail})
 
 
-def _gap(whole: LabelSample, key: ComparisonKey, found: Mapping[Part, Comparison]) -> Comparison:
-    parts = parts_of(whole.terms, key)
-    both = [found[part] for part in parts]
+def _gap(key: ComparisonKey, both: tuple[Comparison, Comparison], correlation: float) -> Comparison:
     row = Comparison(
         **key._asdict(),
         units=min(side.units for side in both),
@@ -104,7 +109,6 @@ def _gap(whole: LabelSample, key: ComparisonKey, found: Mapping[Part, Comparison
     first, second = (
         Side(side.model or 0.0, side.ci or (0.0, 0.0), side.standard_error or 0.0) for side in both
     )
-    correlation = -_most_correlation(*(sample_on(whole, part) for part in parts))
     numbers = {
         "model": first.value,
         "reference": second.value,
@@ -115,8 +119,8 @@ def _gap(whole: LabelSample, key: ComparisonKey, found: Mapping[Part, Comparison
     return row.model_copy(update=numbers)
 
 
-def _most_correlation(one: LabelSample, other: LabelSample) -> float:
-    if one.terms.dependence == "serial":
+def _most_correlation(terms: ProtocolTerms, ours: Array | None, theirs: Array | None) -> float:
+    """Of figures on two sets of rows, from their entities. A gap allows for it, at its worst."""
+    if terms.dependence == "serial":
         return 1.0
-    ours, theirs = one.outcomes.entities, other.outcomes.entities
     return 0.0 if ours is None or theirs is None else shared_share(ours, theirs)

@@ -1,6 +1,7 @@
 """How many units a criterion needs."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -41,3 +42,9 @@ class Spread:
         sizes = range(unguarded or MOST_UNITS, MOST_UNITS)
         index = bisect_left(sizes, True, key=lambda units: self.power(units, gap, alpha) >= power)
         return sizes[index] if index < len(sizes) else None
+
+
+def fewest_for(chance: Callable[[int], float], power: float) -> int | None:
+    """The fewest units at which a rising `chance` reaches `power`, if any within reason does."""
+    units = bisect_left(range(MOST_UNITS), True, lo=2, key=lambda size: chance(size) >= power)
+    return units if units < MOST_UNITS else None

@@ -19,6 +19,14 @@ def option(help: str, metavar: str | None = None) -> Any:
 Truth = Annotated[
     str | None, option("The outcomes. Omit to compare the scorers' own values.", "COL")
 ]
+Truths = Annotated[
+    list[str] | None,
+    option("The outcomes. Omit to compare the scorers' own values.", "[LABEL=]COL"),
+]
+Against = Annotated[list[str] | None, option("A reference's scores. Repeatable.", "[NAME=]COL")]
+Protocol = Annotated[
+    Path | None, option("A protocol's file, whose terms take the place of the options.", "FILE")
+]
 Positive = Annotated[list[str] | None, option("The class that a high score stands for.", "CLASS")]
 Negative = Annotated[
     list[str] | None, option("Each negative class, if there are several.", "CLASS")
@@ -91,6 +99,8 @@ def _cuts_and_payoffs(options: dict[str, Any]) -> dict[str, Any]:
 
 def compare_file(file: Path | list[Path], options: dict[str, Any]) -> "Report":
     """`options` are a command's own, by name. Those not about a comparison are ignored."""
+    if not options["against"] and not options.get("protocol"):
+        raise typer.BadParameter("name a reference, or give --protocol", param_hint="--against")
     with progress("Comparing"):
         from troth.local.compare.long import LongColumns, compare_long
         from troth.local.compare.table import Columns, CompareSettings, compare_table
@@ -106,13 +116,35 @@ def compare_file(file: Path | list[Path], options: dict[str, Any]) -> "Report":
         settings = as_model(
             among(CompareSettings.model_fields) | {"metrics": metrics or None}, CompareSettings
         )
-        bound = among(("truth", "model", "entity", "time", "weight")) | {
-            "references": {name: name for name in options["against"]},
+        table = read_table(file, options=as_model(among(ReadOptions.model_fields), ReadOptions))
+        layout = as_model(given, LongColumns) if (given := long_layout(options)) else None
+        bound = among(set(Columns.model_fields) - {"truth", "model"}) | {
             "slices": {name: name for name in options.get("slices") or ()},
             "holds": held(options.get("holds")),
         }
+        if options.get("protocol"):
+            from troth.local.compare.protocol import compare_protocol
+
+            named = pairs(options.get("slices"), "--slice", bare=True)
+            return compare_protocol(
+                table,
+                options["protocol"],
+                truth=options["truth"],
+                model=options["model"],
+                references=options["against"],
+                columns=bound | {"slices": {name: it or name for name, it in named.items()}},
+                settings=settings,
+                layout=layout,
+            )
+        bound |= {name: _only(options[name], name) for name in ("truth", "model")}
+        bound["references"] = {name: name for name in options["against"]}
         columns = as_model(bound, Columns)
-        table = read_table(file, options=as_model(among(ReadOptions.model_fields), ReadOptions))
-        if layout := long_layout(options):
-            return compare_long(table, as_model(layout, LongColumns), columns, settings)
-        return compare_table(table, columns, settings, options["model"])
+        if layout:
+            return compare_long(table, layout, columns, settings)
+        return compare_table(table, columns, settings, columns.model)
+
+
+def _only(given: list[str] | None, name: str) -> str | None:
+    if given and len(set(given)) > 1:
+        raise typer.BadParameter("give one, unless there is a --protocol", param_hint=f"--{name}")
+    return given[0] if given else None

@@ -1,7 +1,7 @@
 """`troth.plan`: how many units a protocol needs, from a pilot or from stated assumptions."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -9,13 +9,15 @@ from pydantic import Field
 from troth_contracts.base import Contract
 from troth_contracts.config_files import as_model
 from troth_contracts.errors import InvalidArgument
+from troth_contracts.evidence import Comparison, Support
 from troth_contracts.protocol import ProtocolTerms
-from troth_contracts.report import Report
+from troth_contracts.report import Criterion, Report
 from troth_contracts.sample_size import Need, Plan
-from troth_judging.sizing import Spread
+from troth_domain.criteria import declared, fewest_units
+from troth_judging.sizing import Spread, fewest_for
 from troth_metrics.catalog import METRICS
 from troth_reports.formatting import number
-from troth_reports.verdict.sentences import name_of, why_not_evaluated
+from troth_reports.verdict.sentences import name_of, subject, why_not_evaluated
 from troth_stats.power import auc_standard_error, discordance_standard_error
 
 Chance = Annotated[float, Field(gt=0, lt=1)]
@@ -39,35 +41,81 @@ class Aim(Contract):
     sd: Annotated[float, Field(gt=0)] | None = None
 
 
+@dataclass(frozen=True)
+class _Sizing:
+    """How one criterion's chance of a pass grows with the units of the whole set."""
+
+    named: dict[str, Any]
+    """The fields of its `Need` that say which it is."""
+    sides: tuple[tuple[Spread, float], ...]
+    """For each bound, the spread towards it and the distance to it. Empty if they are unknown."""
+    fewest: int
+    alpha: float
+    share: float = 1.0
+    """Of the whole set's units that its slice has."""
+
+    def chance(self, units: int) -> float:
+        here = max(round(units * self.share), 1)
+        missed = sum(1 - spread.power(here, room, self.alpha) for spread, room in self.sides)
+        return max(1 - missed, 0.0)
+
+    def need(self, power: float) -> Need | None:
+        """None where no amount of data would do."""
+        if any(room <= 0 for _, room in self.sides):
+            return None
+        if (for_power := fewest_for(self.chance, power)) is None:
+            return None
+        units = max(for_power, self.fewest)
+        sizes = [size for size in (units // 4, units // 2, units, units * 2) if size >= self.fewest]
+        return Need(
+            **self.named,
+            units=units,
+            limited_by="power" if for_power >= self.fewest else "minimum_support",
+            power_at={size: round(self.chance(size), 3) for size in sizes if self.sides},
+        )
+
+
 def plan(pilot: Any = None, **aim: Any) -> Plan:
     """Units (entities) for a chance `power` of a pass, if the true improvement is `effect`.
 
     `pilot` is a report, or the result of `troth.compare`, on data like the test data to come.
+    Each of its criteria is sized, and a bar or a gap at the value that the pilot shows.
     With no pilot, state `reference_auc`, `positive_share` and `correlation` for auc;
     `discordant_share` for accuracy or a pass rate; or `sd`, the spread of a unit's difference.
     `aim` holds the fields of `Aim`.
 
     >>> troth.plan(effect=0.05, discordant_share=0.2).units
     """
-    wanted = as_model(aim, Aim)
+    aim = {name: value for name, value in aim.items() if value is not None}
     notes, pilot_units = [], None
     if pilot is None:
-        needs = [_from_assumptions(wanted)]
+        wanted = as_model(aim, Aim)
+        sizings = [_from_assumptions(wanted)]
     else:
         report = as_model(getattr(pilot, "report", pilot), Report)
-        needs = _from_pilot(report, wanted)
-        pilot_units = max(criterion.units for criterion in report.verdict.criteria)
-        if wanted.effect is None:
+        wanted = as_model({"alpha": report.terms.alpha, "looks": report.terms.looks} | aim, Aim)
+        sizings = _from_pilot(report, wanted)
+        pilot_units = max(support.units for support in report.evidence.support)
+        if wanted.effect is None and any(sizing.named["arm"] for sizing in sizings):
             notes.append(
                 "The effect is the pilot's own, and a pilot that looks good is often lucky. Give "
                 "as `effect` the smallest improvement that would matter."
             )
-    if len(needs) > 1:
-        notes.append("The power is for each criterion. All must pass, which is less likely.")
+    needs = [_need(sizing, wanted.power) for sizing in sizings]
+    if any(need.margin is None for need in needs):
+        notes.append("A bar or a gap is sized at the pilot's own value, which may be a lucky one.")
+    if any(need.effect is None for need in needs):
+        notes.append(
+            "Where no effect is shown, the slice is too small in the pilot to say more than how "
+            "many units it takes to be judged at all. Passing may take far more."
+        )
     if any(METRICS[need.metric].is_list for need in needs):
         notes.append("A list metric gains power only if the list grows with the units.")
+    units = max(need.units for need in needs)
+    for_all = fewest_for(lambda size: math.prod(it.chance(size) for it in sizings), wanted.power)
     return Plan(
-        units=max(need.units for need in needs),
+        units=units,
+        units_for_all=max(for_all, units) if for_all and len(needs) > 1 else None,
         power=wanted.power,
         alpha=wanted.alpha,
         looks=wanted.looks,
@@ -77,38 +125,76 @@ def plan(pilot: Any = None, **aim: Any) -> Plan:
     )
 
 
-def _from_pilot(report: Report, aim: Aim) -> list[Need]:
+def _from_pilot(report: Report, aim: Aim) -> list[_Sizing]:
     stated = ("reference_auc", "positive_share", "correlation", "discordant_share", "sd")
     if any(getattr(aim, name) is not None for name in stated):
         raise InvalidArgument("invalid_option", "Give a pilot or assumptions, not both.")
-    supports = {support.label: support for support in report.evidence.support}
-    needs = []
-    for found, criterion in zip(report.evidence.comparisons, report.verdict.criteria, strict=False):
-        if aim.metric not in (None, found.metric) or found.arm is None:
-            continue
-        if (spread := Spread.seen_in(found, 1 - report.evidence.level)) is None:
-            raise InvalidArgument(
-                "pilot_unusable",
-                f"The pilot gives no interval for {found.metric} ({criterion.reason}). "
-                f"{why_not_evaluated(criterion)} Or plan from assumptions.",
-            )
-        support = supports[found.label]
-        rarest = min(filter(None, support.class_targets or [support.targets])) / support.targets
-        if found.metric == "auc":
-            # The guards of a large pilot are too slight to measure, but a smaller test feels them.
-            spread = replace(spread, guard=max(spread.guard, _AUC_GUARD / (spread.units * rarest)))
-        effect = (found.improvement or 0.0) if aim.effect is None else aim.effect
-        margin = (criterion.margin or 0.0) if aim.margin is None else aim.margin
-        need = _need(found.metric, spread, effect, margin, rarest, aim)
-        needs.append(need.model_copy(update={"arm": name_of(report, found.arm)}))
-    if not needs:
+    rows = zip(report.evidence.comparisons, report.verdict.criteria, strict=False)
+    chosen = [(row, criterion) for row, criterion in rows if aim.metric in (None, row.metric)]
+    if not chosen:
         raise InvalidArgument(
             "pilot_unusable", f"The pilot has no paired interval for {aim.metric or 'any metric'}."
         )
-    return needs
+    compared = {row.metric for row, _ in chosen if row.arm}
+    if report.terms.criteria and len(compared) != 1 and (aim.effect, aim.margin) != (None, None):
+        raise InvalidArgument(
+            "invalid_option",
+            "`effect` and `margin` are improvements in one metric's units, and this protocol "
+            f"compares {', '.join(sorted(compared)) or 'none'}. Name one as `metric`, or leave "
+            "them out.",
+        )
+    return [_sizing(report, row, criterion, aim) for row, criterion in chosen]
 
 
-def _from_assumptions(aim: Aim) -> Need:
+def _sizing(report: Report, row: Comparison, criterion: Criterion, aim: Aim) -> _Sizing:
+    terms, alpha = report.terms, 1 - report.evidence.level
+    support = next(one for one in report.evidence.support if one.label == row.label)
+    is_sliced = bool(row.scope and row.slice)
+    small_slice = is_sliced and row.units and row.reason in ("too_few_units", "single_class")
+    if row.ci is None and not small_slice:
+        raise InvalidArgument(
+            "pilot_unusable",
+            f"The pilot gives no interval for {subject(report, criterion)} ({criterion.reason}). "
+            f"{why_not_evaluated(criterion)} Or plan from assumptions.",
+        )
+    rarest = _share_needed(row.metric, support)
+    (low, high), value = criterion.bounds, row.estimate
+    if row.arm:
+        low = low if aim.margin is None else aim.margin
+        value = value if aim.effect is None or small_slice else aim.effect
+    sides = []
+    for bound, upper in ((low, False), (high, True)):
+        spread = Spread.seen_in(row, alpha, upper=upper)
+        if spread and bound is not None and value is not None:
+            if row.metric == "auc":
+                # A large pilot's guards are too slight to measure, but a smaller test feels them.
+                spread = replace(spread, guard=max(spread.guard, _AUC_GUARD / (row.units * rarest)))
+            sides.append((spread, bound - value if upper else value - bound))
+    share = row.units / support.units if is_sliced else 1.0
+    least = fewest_units(terms, declared(terms, row)) if is_sliced else terms.min_units
+    fewest = _fewest(rarest, least, terms.min_class_units)
+    named = {
+        "metric": row.metric,
+        "label": report.labels[row.label].name if len(report.labels) > 1 else None,
+        "slice": row.slice,
+        "arm": name_of(report, row.arm) or None,
+        "effect": value,
+        "margin": low if row.arm else None,
+        **criterion.model_dump(include={"at_least", "at_most", "gap"}),
+    }
+    fewest = math.ceil(max(fewest, row.units + 1 if small_slice else 0) / share)
+    return _Sizing(named, tuple(sides), fewest, aim.alpha / aim.looks, share)
+
+
+def _share_needed(metric: str, support: Support) -> float:
+    """The share of the targets that is in the rarest class that a metric rests on."""
+    counts, rests_on = support.class_targets or (), METRICS[metric].rests_on
+    if rests_on != "each_class":
+        counts = () if rests_on == "everyone" else counts[rests_on == "positives" :][:1]
+    return min(filter(None, counts), default=support.targets) / support.targets
+
+
+def _from_assumptions(aim: Aim) -> _Sizing:
     """Each guard is the leading term of what the guarded interval adds to the normal one."""
     effect, units, rarest = aim.effect, _NOMINAL_UNITS, 1.0
     for_auc = (aim.reference_auc, aim.positive_share, aim.correlation)
@@ -142,7 +228,10 @@ def _from_assumptions(aim: Aim) -> Need:
     _require(
         aim.metric in (None, *metrics), f"they describe {metrics[0]}; use a pilot for {aim.metric}"
     )
-    return _need(aim.metric or metrics[0], spread, effect, aim.margin or 0.0, rarest, aim)
+    margin = aim.margin or 0.0
+    named = {"metric": aim.metric or metrics[0], "effect": effect, "margin": margin}
+    fewest = _fewest(rarest, _DEFAULT["min_units"], _DEFAULT["min_class_units"])
+    return _Sizing(named, ((spread, effect - margin),), fewest, aim.alpha / aim.looks)
 
 
 def _require(holds: bool, what: str) -> None:
@@ -150,27 +239,26 @@ def _require(holds: bool, what: str) -> None:
         raise InvalidArgument("assumptions_inconsistent", f"The assumptions do not fit: {what}.")
 
 
-def _need(
-    metric: str, spread: Spread, effect: float, margin: float, rarest: float, aim: Aim
-) -> Need:
-    alpha, gap = aim.alpha / aim.looks, effect - margin
-    if (for_power := spread.units_for(gap, alpha, aim.power)) is None:
+def _fewest(rarest: float, min_units: int, in_class: int) -> int:
+    """The count of the rarest class varies: allow for its falling two standard deviations short."""
+    return max(min_units, math.ceil((1 + math.sqrt(1 + in_class)) ** 2 / rarest))
+
+
+def _need(sizing: _Sizing, power: float) -> Need:
+    if need := sizing.need(power):
+        return need
+    named = sizing.named
+    what = named["metric"] + (f" for {named['slice']}" if named.get("slice") else "")
+    if named["margin"] is None:
         raise InvalidArgument(
             "effect_not_above_margin",
-            f"An improvement of {number(effect)} in {metric} is not clearly above the margin of "
-            f"{number(margin)}, so no amount of data gives a pass. Give a larger `effect`, or a "
-            "lower `margin`.",
+            f"In the pilot, {'the gap in ' if named.get('gap') else ''}{what} is "
+            f"{number(named['effect'])}, which is not clearly within its bar, so no amount of data "
+            "gives a pass. Mend the model, or declare an easier bar.",
         )
-    # The count of the rarest class varies: allow for its falling two standard deviations short.
-    in_class = _DEFAULT["min_class_units"]
-    fewest = max(_DEFAULT["min_units"], math.ceil((1 + math.sqrt(1 + in_class)) ** 2 / rarest))
-    units = max(for_power, fewest)
-    sizes = [size for size in (units // 4, units // 2, units, units * 2) if size >= fewest]
-    return Need(
-        metric=metric,
-        effect=effect,
-        margin=margin,
-        units=units,
-        limited_by="power" if for_power >= fewest else "minimum_support",
-        power_at={size: round(spread.power(size, gap, alpha), 3) for size in sizes},
+    raise InvalidArgument(
+        "effect_not_above_margin",
+        f"An improvement of {number(named['effect'])} in {what} is not clearly above the margin "
+        f"of {number(named['margin'])}, so no amount of data gives a pass. Give a larger `effect`, "
+        "or a lower `margin`.",
     )

@@ -20,14 +20,18 @@ def compare(
     context: typer.Context,
     files: shared.Files,
     model: Annotated[
-        str, option("The model's scores, as 'p_{class}' for classes. Or its name in --by.", "COL")
+        list[str],
+        option(
+            "The model's scores, as 'p_{class}' for classes. Or its name in --by.", "[LABEL=]COL"
+        ),
     ],
-    against: Annotated[list[str], option("A reference's scores. Repeatable.", "COL")],
+    against: shared.Against = None,
+    protocol: shared.Protocol = None,
     by: shared.By = None,
     case: shared.Case = None,
     value: shared.Value = None,
     where: shared.Where = None,
-    truth: shared.Truth = None,
+    truth: shared.Truths = None,
     positive: shared.Positive = None,
     negative: shared.Negative = None,
     holds: shared.Holds = None,
@@ -93,11 +97,12 @@ def compare(
 
     \b
     troth compare churn.csv --truth churned --positive yes --model new --against old
+    troth compare churn.csv --protocol protocol.yaml --model new --against current=old
     troth compare evals.csv --model new --against old --objective maximize
     troth compare runs.jsonl --by model --case id --value score --model new --against old \\
         --objective maximize
     """
-    refuse_overwriting([html, csv], files)
+    refuse_overwriting([html, csv], [*files, protocol])
     margins: str | dict[str, str] | None = None
     if margin:
         margins = (

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from troth.client.declaration import Source
 from troth.local.compare.classes import EACH_CLASS
 from troth.local.compare.long import LongColumns, compare_long
+from troth.local.compare.protocol import compare_protocol
 from troth.local.compare.table import Columns, CompareSettings, compare_table
 from troth_contracts.columns import ReadOptions
 from troth_contracts.config_files import as_model
@@ -53,12 +55,13 @@ class Compared:
 def compare(
     truth: Any,
     model: Any,
-    references: Any,
+    references: Any = None,
     metrics: Sequence[str] | str | None = None,
     entities: Any = None,
-    resamples: int = 2000,
+    resamples: int | None = None,
     seed: int = 0,
     *,
+    protocol: Source | None = None,
     slices: Mapping[str, Any] | None = None,
     times: Any = None,
     weights: Any = None,
@@ -89,6 +92,11 @@ def compare(
     and `model` and `references` are names in its `by` column. `where` keeps some of its rows, and
     `entities`, `times`, `weights`, `slices` and `outcomes` (the truth) name its columns.
 
+    `protocol` is a protocol's file or mapping, whose terms then decide. `references` and `slices`
+    give what it names, and a protocol of bars alone needs no reference. The first argument may
+    then be a table, with `model`, `references` and `outcomes` naming its columns, as a protocol
+    of several labels needs: `model={"churned": "p_new", "cost": "cost_new"}`.
+
     `settings` are the options of `troth compare`, such as `positive`, `margins`,
     `method`, `alpha`, `payoffs` and `list_size`. `threshold` is one number, or a mapping from
     "model" and each reference's name.
@@ -101,7 +109,23 @@ def compare(
         settings[name] = [_class_name(item) for item in np.atleast_1d(settings[name]).tolist()]
     reading = as_model({"timezone": timezone, "date_format": date_format}, ReadOptions)
     layout = {"by": by, "case": case, "value": value, "where": where}
-    if layout := {name: given for name, given in layout.items() if given}:
+    layout = {name: given for name, given in layout.items() if given}
+    if protocol is not None and (layout or _names_columns(model)):
+        columns: dict[str, Any] = {"entity": entities, "time": times, "holds": holds}
+        report = compare_protocol(
+            read_table(truth, options=reading),
+            protocol,
+            truth=settings.pop("outcomes", None),
+            model=model,
+            references=references,
+            columns=columns | {"slices": by_name(slices or ())},
+            settings=as_model(settings, CompareSettings),
+            layout=as_model(layout, LongColumns) if layout else None,
+        )
+        return Compared(report)
+    if protocol is not None and references is None:
+        references = {}
+    if layout:
         named = {"truth": settings.pop("outcomes", None), "entity": entities, "time": times}
         named |= {"model": model, "references": by_name(references), "holds": holds}
         named |= {"weight": weights}
@@ -146,11 +170,21 @@ def compare(
     }
     _require_one_length(arrays)
     table = read_table(arrays, name="the input", options=reading)
+    chosen = as_model(settings, CompareSettings)
+    if protocol is None:
+        return Compared(compare_table(table, as_model(columns, Columns), chosen, "the model"))
+    scored = {name: columns.pop(name) for name in ("truth", "model", "references")}
     return Compared(
-        compare_table(
-            table, as_model(columns, Columns), as_model(settings, CompareSettings), "the model"
+        compare_protocol(
+            table, protocol, **scored, columns=columns, settings=chosen, model_name="the model"
         )
     )
+
+
+def _names_columns(given: Any) -> bool:
+    """Whether this is a column's name, or a name for each label, and not an array."""
+    names = given.values() if isinstance(given, Mapping) else [given]
+    return all(isinstance(name, str) for name in names)
 
 
 def by_name(names: Any) -> dict[str, Any]:

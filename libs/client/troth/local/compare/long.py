@@ -1,6 +1,8 @@
 """A long table's scorers as the columns that a comparison binds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+
+import polars as pl
 
 from troth.local.compare.classes import EACH_CLASS, fitting_columns
 from troth.local.compare.label import task_of
@@ -37,6 +39,23 @@ def widened(
     long: LongTable, value: str, columns: Columns, settings: CompareSettings, names: Sequence[str]
 ) -> tuple[Table, Columns]:
     """A row for each case, with the first scorer as the model and the rest under these `names`."""
+    added, bound = scorer_columns(long, value, columns, settings, names)
+    return cases_with(long, [columns], added), bound
+
+
+def cases_with(
+    long: LongTable, columns: Iterable[Columns], added: Mapping[str, pl.Series]
+) -> Table:
+    """The columns that describe a case, and those that were `added` for its scorers."""
+    unscored = (one.model_copy(update={"model": "", "references": {}}) for one in columns)
+    describing = dict.fromkeys(name for one in unscored for name in one.names(long.table) if name)
+    return long.by_case(list(describing), dict(added))
+
+
+def scorer_columns(
+    long: LongTable, value: str, columns: Columns, settings: CompareSettings, names: Sequence[str]
+) -> tuple[dict[str, pl.Series], Columns]:
+    """Each scorer's `value` for every case, by header, and the columns bound to those headers."""
     table = long.table
     by_class = EACH_CLASS in value
     sources = list(fitting_columns(table, value).values()) if by_class else []
@@ -49,7 +68,6 @@ def widened(
             if answers.samples is not None:
                 samples[header] = samples_header(header)
                 added[samples[header]] = answers.samples
-    describing = columns.model_copy(update={"model": "", "references": {}}).names(table)
     model, *references = (_header(value, scorer) for scorer in long.scorers)
     bound = {
         "model": model,
@@ -57,8 +75,7 @@ def widened(
         "entity": columns.entity or long.case,
         "samples": samples,
     }
-    wide = long.by_case(list(filter(None, describing)), added)
-    return wide, columns.model_copy(update=bound)
+    return added, columns.model_copy(update=bound)
 
 
 def _header(value: str, scorer: str) -> str:

@@ -1,7 +1,7 @@
 """One table's columns, judged by the same code as a registered evaluation."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from troth_contracts.base import Contract, Seed
 from troth_contracts.columns import ColumnsHold
 from troth_contracts.config_files import as_model
 from troth_contracts.errors import InvalidArgument
+from troth_contracts.evidence import SafeguardStatus
 from troth_contracts.labels import ClassName, Label
 from troth_contracts.protocol import MODEL, Payoffs, ProtocolTerms, Weighting
 from troth_contracts.report import Basis, Report, Standing
@@ -73,6 +74,15 @@ class Columns(Contract):
         return [self.truth, self.entity, self.time, self.weight, *self.slices.values(), *scores]
 
 
+class LabelColumns(NamedTuple):
+    """One label, and where a table has it. All labels have the same entity, time and slices."""
+
+    label: Label
+    columns: Columns
+    defined: Label | None = None
+    """The label under a definition's names for its classes, which columns may bear."""
+
+
 class CompareSettings(Contract):
     """What None leaves open is read from the data, or takes a protocol's default."""
 
@@ -86,7 +96,7 @@ class CompareSettings(Contract):
     margins: dict[str, float] | float = {}
     method: Literal["bootstrap", "delong", "mcnemar", "paired_t"] = "bootstrap"
     resamples: int | None = None
-    stratify: bool | None = None
+    stratify: bool = False
     interval: Literal["guarded", "percentile"] | None = None
     block_length: int | None = None
     unanswered: float | None = None
@@ -115,24 +125,39 @@ class Prepared(NamedTuple):
     aligned: Aligned
     basis: Basis
 
+    def judged(self, seed: int, safeguards: Sequence[SafeguardStatus] = ()) -> Report:
+        measurement = measure_aligned(self.terms, self.labels, self.aligned, seed, safeguards)
+        return conclude(self.terms, self.labels, measurement, NOT_REGISTERED, self.basis)
+
 
 def compare_table(
     table: Table, columns: Columns, settings: CompareSettings, model_name: str
 ) -> Report:
-    terms, labels, aligned, basis = prepare(table, columns, settings, model_name)
-    measurement = measure_aligned(terms, labels, aligned, settings.seed)
-    return conclude(terms, labels, measurement, NOT_REGISTERED, basis)
+    return prepare(table, columns, settings, model_name).judged(settings.seed)
 
 
 def prepare(table: Table, columns: Columns, settings: CompareSettings, model_name: str) -> Prepared:
-    label = _label(table, columns, settings)
-    labels = {LABEL: label}
+    label = label_of(table, columns, settings)
+    terms = resolve_terms(_terms(columns, settings, label), {LABEL: label}).terms
+    return prepare_terms(table, terms, {LABEL: LabelColumns(label, columns)}, settings, model_name)
+
+
+def prepare_terms(
+    table: Table,
+    terms: ProtocolTerms,
+    bound: Mapping[str, LabelColumns],
+    settings: CompareSettings,
+    model_name: str,
+) -> Prepared:
+    """`bound` has the columns of each label of the terms."""
+    labels = {label_id: one.label for label_id, one in bound.items()}
+    columns = next(iter(bound.values())).columns
     names = {MODEL: model_name} | {_arm(name): name for name in columns.references}
-    terms = resolve_terms(_terms(columns, settings, label), labels).terms
-    aligned, content = bind(table, columns, label)
+    aligned, content = bind(table, bound)
     if not settings.independent:
-        bound, ranks = columns.names(table), label.task == "ranking"
-        refuse_unclear_entity(table, columns.entity, bound, columns.slices.values(), ranks=ranks)
+        taken = [name for one in bound.values() for name in one.columns.names(table)]
+        ranks = any(label.task == "ranking" for label in labels.values())
+        refuse_unclear_entity(table, columns.entity, taken, columns.slices.values(), ranks=ranks)
     for scorer, runs in aligned.answers.items():
         check_answers(terms, labels, aligned, scorer, runs[ONLY_RUN], names[scorer])
         is_chosen = isinstance(settings.threshold, float)
@@ -155,7 +180,7 @@ def _arm(name: str) -> str:
     return f"{MODEL} (reference)" if _one_line(name) == MODEL else _one_line(name)
 
 
-def _label(table: Table, columns: Columns, settings: CompareSettings) -> Label:
+def label_of(table: Table, columns: Columns, settings: CompareSettings) -> Label:
     truth, by_class = columns.truth, EACH_CLASS in columns.model
     task = settings.task or ("binary" if settings.positive else None)
     scorers = [columns.model, *columns.references.values()]
@@ -250,31 +275,26 @@ def _terms(columns: Columns, settings: CompareSettings, label: Label) -> Protoco
     return as_model(terms, ProtocolTerms)
 
 
-def bind(
-    table: Table, columns: Columns, label: Label, defined: Label | None = None
-) -> tuple[Aligned, str]:
-    """The rows in an order that their content alone decides, and the fingerprint of that.
-
-    `defined` is the label under a definition's names for its classes, which columns may bear.
-    """
-    rows = []
+def bind(table: Table, bound: Mapping[str, LabelColumns]) -> tuple[Aligned, str]:
+    """The rows in an order that their content alone decides, and the fingerprint of that."""
+    rows, columns = [], next(iter(bound.values())).columns
     if columns.entity:
         rows.append(keys(table, columns.entity).alias("entity"))
     if columns.time:
         rows.append(times(table, columns.time).alias("anchor"))
     if columns.weight:
         rows.append(weights(table, columns.weight))
-    if columns.truth:
-        rows.append(outcomes(table, columns.truth, label).alias(Role.LABEL.column(LABEL)))
+    for label_id, one in bound.items():
+        if truth := one.columns.truth:
+            rows.append(outcomes(table, truth, one.label).alias(Role.LABEL.column(label_id)))
     rows += [
         texts(table, c).alias(Role.SLICE.column(_one_line(n))) for n, c in columns.slices.items()
     ]
-    bound = {MODEL: columns.model} | dict(
-        sorted((_arm(n), c) for n, c in columns.references.items())
-    )
-    answers = {
-        scorer: _answers(table, columns, label, defined, column) for scorer, column in bound.items()
-    }
+    answers: dict[str, list[pl.Series]] = {}
+    for label_id, one in bound.items():
+        others = sorted((_arm(name), column) for name, column in one.columns.references.items())
+        for scorer, column in ((MODEL, one.columns.model), *others):
+            answers.setdefault(scorer, []).extend(_answers(table, label_id, one, column))
 
     wide = {f"{i}:{one.name}": one for i, found in enumerate(answers.values()) for one in found}
     frame = pl.DataFrame({one.name: one for one in rows} | wide)
@@ -309,9 +329,8 @@ def _digests(numbers: pl.DataFrame) -> pl.Series:
     return pl.Series(mixed)
 
 
-def _answers(
-    table: Table, columns: Columns, label: Label, defined: Label | None, column: str
-) -> list[pl.Series]:
+def _answers(table: Table, label_id: str, bound: LabelColumns, column: str) -> list[pl.Series]:
+    label, columns, defined = bound
     binding: str | Mapping[str, str] = column
     if EACH_CLASS in column and label.task == "binary":
         names = positive_columns(table, column, label)
@@ -320,14 +339,14 @@ def _answers(
         shares = [numbers(table, name) for name in names]
         total = sum(shares[1:], shares[0])
         # Rounded probabilities may add up to a little over 1.
-        return [(total.clip(None, 1) if shares[1:] else total).alias(Role.SCORE.column(LABEL))]
+        return [(total.clip(None, 1) if shares[1:] else total).alias(Role.SCORE.column(label_id))]
     if EACH_CLASS in column:
         binding = class_columns(table, column, label.classes or ())
     elif columns.truth and table.find(column) == table.find(columns.truth):
         raise InvalidArgument(
             "scores_are_outcomes", f"{column!r} is the truth itself. Name a column of scores."
         )
-    found = score_columns(table, LABEL, label, binding, columns.holds)
+    found = score_columns(table, label_id, label, binding, columns.holds)
     if counts := columns.samples.get(column):
-        found.append(table.raw(counts).alias(Role.SAMPLES.column(LABEL)))
+        found.append(table.raw(counts).alias(Role.SAMPLES.column(label_id)))
     return found

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from troth.local.compare.table import LABEL, Columns, bind
+from troth.local.compare.table import LABEL, Columns, LabelColumns, bind
 from troth.local.run.quality import REFERENCE
 from troth_contracts.definitions import TableSchema
 from troth_contracts.errors import InvalidArgument
@@ -80,7 +80,7 @@ def bind_rows(
         **columns.model_dump(include={"truth", "model", "entity", "weight", "slices", "holds"}),
         references={REFERENCE: columns.reference} if columns.reference else {},
     )
-    rows = Rows(*bind(table, bound, as_written, label), seen)
+    rows = Rows(*bind(table, {LABEL: LabelColumns(as_written, bound, label)}), seen)
     if not independent:
         names = [columns.split, *bound.names(table)]
         ranks = label.task == "ranking"
