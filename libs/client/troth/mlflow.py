@@ -74,6 +74,7 @@ def _figures(report: Report) -> Iterator[tuple[str, float]]:
             "model": criterion.model,
             "reference": criterion.reference,
             "improvement": criterion.improvement,
+            "gap": criterion.difference if criterion.gap else None,
             "ci_lower": lower,
             "ci_upper": upper,
         }

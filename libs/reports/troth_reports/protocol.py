@@ -9,6 +9,7 @@ import yaml
 from troth_contracts.datasets import DatasetRecord, ScoresRecord
 from troth_contracts.declarations import ComparatorRecord, LabelRecord, ProtocolRecord
 from troth_ledger.canonical import fingerprint
+from troth_reports.criteria import criteria_in_words, rules_that_do_not_decide
 from troth_reports.formats.markdown import code_block, draw, quote
 from troth_reports.formatting import timestamp
 from troth_reports.table import Column, Table
@@ -25,10 +26,17 @@ def protocol_text(
         "withdrawn": protocol.withdrawal and protocol.withdrawal.reason,
         "labels": {label.label_id: label.label.document() for label in labels},
         "comparators": {one.comparator_id: one.name for one in comparators},
+        "must_show": _must_show(protocol, labels),
         "terms": protocol.terms.document(),
-        "notices": list(protocol.notices),
+        "notices": [*rules_that_do_not_decide(protocol.terms), *protocol.notices],
     }
     return _yaml({key: value for key, value in document.items() if value})
+
+
+def _must_show(protocol: ProtocolRecord, labels: Sequence[LabelRecord]) -> list[str]:
+    """`metrics` and `margins` are plain enough as they stand."""
+    names = {label.label_id: label.name for label in labels}
+    return criteria_in_words(protocol.terms, names) if protocol.terms.criteria else []
 
 
 def definition_text(document: Mapping[str, Any], *, markdown: bool) -> str:
@@ -64,6 +72,13 @@ def commitment(
     lines = [f"## Pre-registration: {quote(protocol.name)}", ""]
     if protocol.withdrawal:
         lines += [f"**Withdrawn:** {quote(protocol.withdrawal.reason, limit=2000)}", ""]
+    if must_show := _must_show(protocol, labels):
+        lines += [
+            "A model must show that:",
+            "",
+            *(f"- {quote(it, limit=2000)}" for it in must_show),
+            "",
+        ]
     lines += draw(Table([Column("Frozen", "word"), Column("Value")], frozen))
     lines += ["", "The fingerprint is the SHA-256 of these terms in RFC 8785 canonical form.", ""]
     return "\n".join([*lines, code_block(json.dumps(protocol.terms.document(), indent=2), "json")])

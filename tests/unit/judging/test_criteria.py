@@ -6,13 +6,14 @@ import pytest
 from sklearn.metrics import recall_score, roc_auc_score
 
 from tests.unit.judging.building import LABELS, churn, declared, judge, scorers, targets
-from troth_contracts.errors import DataLoss, TooLarge
+from troth_contracts.errors import DataLoss, FailedPrecondition, TooLarge
 from troth_contracts.report import Basis, Standing
 from troth_judging.measuring import measure
 from troth_judging.obstacles import obstacles
 from troth_judging.recomputing import recompute
 from troth_judging.rules import clears, falls_short
 from troth_judging.verdict import conclude
+from troth_judging.winnability import check_winnable
 from troth_reports.verdict.terminal import report_text
 
 TRUTH, GOOD, WEAK = churn(1800)
@@ -189,3 +190,19 @@ def test_a_relative_margin_takes_the_harder_end_of_the_references_interval():
         report = judged({"metric": "auc", "relative_margin": share}, comparator_ids=["old"])
         (old,) = (one for one in report.evidence.metrics if one.scorer == "old")
         assert report.verdict.criteria[0].margin == pytest.approx(share * old.ci[end])
+
+
+def test_a_bar_that_a_perfect_model_cannot_show_is_unwinnable():
+    check_winnable(terms({"metric": "auc", "each": "age", "at_least": 0.9}), LABELS, rows(), {}, 0)
+    check_winnable(terms({"metric": "auc", "at_most": 0.95}), LABELS, rows(), {}, 0)
+    for criterion in ({"at_least": 0.9999}, {"where": {"age": "90+"}, "at_least": 0.6}):
+        with pytest.raises(FailedPrecondition, match="perfect model"):
+            check_winnable(terms({"metric": "auc", **criterion}), LABELS, rows(), {}, 0)
+
+
+def test_entities_on_both_sides_of_a_gap_widen_it():
+    gap = {"metric": "accuracy", "gap": "age", "at_most": 0.2}
+    spanning = targets(TRUTH, entity=[f"e{n // 3:04}" for n in range(1800)], **{"slice:age": AGE})
+    apart, shared = (judged(gap, data=it).verdict.criteria[0] for it in (rows(), spanning))
+    assert apart.difference == shared.difference
+    assert np.ptp(shared.ci) == pytest.approx(2**0.5 * np.ptp(apart.ci), rel=0.01)

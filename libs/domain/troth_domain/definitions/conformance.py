@@ -54,13 +54,6 @@ def conform(
     if given.get("min_units") == fewest_units(definition):
         del given["min_units"]
     given = {name: said for name, said in given.items() if said or name not in _SHORT_FORM}
-    for one in terms.criteria or ():
-        refuse_contradictions(
-            definition,
-            {"a criterion's metric": one.metric},
-            {"a criterion's metric": definition.primary_metric},
-        )
-        check_slices(definition, (*slices, *one.columns))
     # These would change what the definition's interval means.
     unset = {"unanswered": None, "block_length": None}
     refuse_contradictions(definition, given, fixed | {"method": fixed["method"] | unset})

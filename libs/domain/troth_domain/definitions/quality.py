@@ -1,11 +1,15 @@
 """A definition's quality rules, as the criteria of a registered protocol."""
 
+import math
+
 from troth_contracts.definitions import ProtocolDefinition
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.protocol import DeclaredCriterion, ProtocolTerms
 from troth_contracts.quality import QualityRule
 from troth_domain.criteria import as_written
 from troth_metrics.catalog import METRICS
+
+_MOST_UNITS = 10**9
 
 
 def with_quality_rules(terms: ProtocolTerms, definition: ProtocolDefinition) -> ProtocolTerms:
@@ -27,7 +31,7 @@ def with_quality_rules(terms: ProtocolTerms, definition: ProtocolDefinition) -> 
     needs_reference = short_form in written or definition.comparison.reference == "required"
     written = [one for one in written if one != short_form]
     changes: dict[str, object] = {"criteria": written, "min_units": fewest_units(definition)}
-    if written and not terms.references and not needs_reference:
+    if any(one.has_bar for one in written) and not (terms.references or needs_reference):
         changes |= {"metrics": (), "margins": {}}
     return ProtocolTerms.model_validate(terms.document() | changes)
 
@@ -35,7 +39,7 @@ def with_quality_rules(terms: ProtocolTerms, definition: ProtocolDefinition) -> 
 def fewest_units(definition: ProtocolDefinition) -> int:
     """The definition's `min_units`, raised to what its `sample_size` rules ask for."""
     sizes = (r.at_least or 0 for r in definition.quality or () if r.kind == "sample_size")
-    return max([definition.method.min_units, *(int(-(-size // 1)) for size in sizes)])
+    return min(max([definition.method.min_units, *map(math.ceil, sizes)]), _MOST_UNITS)
 
 
 def undecided_rules(terms: ProtocolTerms) -> tuple[QualityRule, ...]:

@@ -8,6 +8,7 @@ from troth_contracts.protocol import MODEL
 from troth_contracts.report import Criterion, EarlierLook, FamilyMember, Report, Standing
 from troth_domain.attempts import divisor
 from troth_metrics.catalog import METRICS
+from troth_reports.criteria import rules_that_do_not_decide
 from troth_reports.formatting import digits_apart, interval, level, number, timestamp
 from troth_reports.verdict.judges import judge_notes
 from troth_reports.verdict.metric_notes import metric_notes
@@ -149,9 +150,15 @@ def headline(report: Report) -> str:
     return f"{verdict.overall.capitalize()} ({standing}): {finding}."
 
 
+def rules_left_out(report: Report) -> list[str]:
+    """Release 0.1.0 declared protocols whose definitions' quality rules decide nothing."""
+    registered = report.evaluation_basis.protocol_id is not None
+    return rules_that_do_not_decide(report.terms) if registered else []
+
+
 def sentences(report: Report) -> list[str]:
     each = [criterion_sentence(report, criterion) for criterion in failures_first(report)]
-    return [headline(report), *each, unit_of(report), *caveats(report)]
+    return [headline(report), *rules_left_out(report), *each, unit_of(report), *caveats(report)]
 
 
 def failures_first(report: Report) -> list[Criterion]:
@@ -183,6 +190,11 @@ def caveats(report: Report) -> list[str]:
     """What a reader must know before relying on the verdict."""
     verdict = report.verdict
     said = [f"Not confirmatory. {why}" for why in why_not_confirmatory(verdict)]
+    if any(c.scope and c.scope.or_blank for c in verdict.criteria):
+        said.append(
+            "Targets with a blank slice value may belong to a slice that `where` names, so it is "
+            "judged both without them and with them."
+        )
     said += [*seen_targets_left_out(verdict), *later_attempt(verdict)]
     said += weighting_sentences(report.evidence.support, report.evaluation_basis.weight_column)
     if verdict.spent_no_look:

@@ -17,6 +17,7 @@ def report_text(report: Report, *, width: int = 100, ascii_only: bool = False) -
     sliced = [(part, row) for part in report.evidence.slices for row in part.comparisons]
     return blocks(
         sentences.headline(report),
+        bullets(sentences.rules_left_out(report), width),
         draw(tables.criteria(report), ascii_only=ascii_only),
         bullets(findings, width),
         draw(tables.family(report, diagnostics)),

@@ -11,6 +11,8 @@ from troth_audit.console.page_context import CurrentPage, Search
 from troth_audit.console.reports import VerdictFilters, verdict_filter
 from troth_audit.console.routing import page_router
 from troth_contracts.base import Id
+from troth_contracts.protocol import ProtocolTerms
+from troth_reports.criteria import criteria_in_words, rules_that_do_not_decide
 
 router = page_router()
 
@@ -50,8 +52,12 @@ async def show_protocol(
     declared = await page.latest_about(
         [*terms["labels"], *terms["comparator_ids"]], "label.declared", "comparator.declared"
     )
+    names = {id_: entry.data.get("name", id_) for id_, entry in declared.items()}
+    parsed = ProtocolTerms.model_validate(terms, extra="ignore")
     return await page.render(
         "protocol.html",
+        must_show=criteria_in_words(parsed, names) if parsed.criteria else [],
+        undecided=rules_that_do_not_decide(parsed),
         protocol=protocol,
         declared=declared,
         withdrawal=(await page.latest_about([protocol_id], "protocol.withdrawn")).get(protocol_id),

@@ -118,7 +118,7 @@ def compare(
             truth=settings.pop("outcomes", None),
             model=model,
             references=references,
-            columns=columns | {"slices": by_name(slices or ())},
+            columns=columns | {"slices": by_name(slices or ()), "weight": weights},
             settings=as_model(settings, CompareSettings),
             layout=as_model(layout, LongColumns) if layout else None,
         )

@@ -7,7 +7,13 @@ import polars as pl
 
 from troth.client.declaration import Declaration, Source, name_of, read_declaration
 from troth.local.compare.long import LongColumns, cases_with, scorer_columns
-from troth.local.compare.table import Columns, CompareSettings, LabelColumns, label_of, prepare_terms
+from troth.local.compare.table import (
+    Columns,
+    CompareSettings,
+    LabelColumns,
+    label_of,
+    prepare_terms,
+)
 from troth_contracts.config_files import as_model
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.evidence import SafeguardStatus
@@ -54,6 +60,7 @@ def compare_protocol(
     scores = {name: _per_label(table, given, labels) for name, given in said.items()}
     outcomes, ours = _per_label(table, truth, labels), _per_label(table, model, labels)
     shared = {**columns, "slices": _slices(table, declaration, columns.get("slices") or {})}
+    shared["weight"] = columns.get("weight") or declaration.weight
     found = {
         name: as_model(
             {
@@ -265,8 +272,10 @@ def _terms(
         raise InvalidArgument(
             "invalid_option", "`time` and a protocol with `dependence: serial` go together."
         )
-    if terms.ties == "entity_key" and columns.entity is None:
-        raise InvalidArgument("entity_required", "Ties are broken by key: give the entities.")
+    if columns.entity is None and (terms.ties == "entity_key" or terms.weighting == "entity"):
+        raise InvalidArgument(
+            "entity_required", "The protocol weights rows or breaks ties by entity: give them."
+        )
     read = set(map(fold, terms.slice_columns))
     more = [Slice(column=name) for name in shown if fold(name) not in read]
     return terms.model_copy(update={"slices": (*terms.slices, *more)})
