@@ -88,9 +88,10 @@ def resamples_needed(alpha: float) -> int:
 def _check(terms: ProtocolTerms, labels: Labels, references_required: bool) -> ResolvedTerms:
     require_known_version(terms)
     _check_repeats(terms)
-    _check_references(terms, references_required)
     _check_metrics(terms, labels)
     check_criteria(terms, labels)
+    _check_references(terms, references_required)
+    _check_labels_are_judged(terms, labels)
     _check_size(terms, labels)
     _check_margins(terms, labels)
     _check_lists(terms, labels)
@@ -157,7 +158,10 @@ def _check_metrics(terms: ProtocolTerms, labels: Labels) -> None:
             )
         if METRICS[metric].at_threshold and not 0 < terms.threshold <= 1:
             _check_threshold(terms)
-    for label_id, label in zip(terms.labels, declared, strict=True):
+
+
+def _check_labels_are_judged(terms: ProtocolTerms, labels: Labels) -> None:
+    for label_id, label in ((label_id, labels[label_id]) for label_id in terms.labels):
         if not metrics_of(terms, label_id, label):
             raise InvalidArgument(
                 "label_without_metric",
