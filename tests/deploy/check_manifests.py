@@ -238,7 +238,7 @@ def test_the_chart_makes_no_secret_and_each_service_gets_only_its_own():
     objects = render(LEAST)
     assert not of_kind(objects, "Secret")
     extra = {
-        "audit": {"signing-key"},
+        "audit": {"signing-key", "timestamp-url"},
         "protocol-registry": {"holdout-key"},
         "verdict": {"webhooks"},
     }

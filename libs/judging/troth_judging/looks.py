@@ -1,18 +1,23 @@
 """Judging a study: each look is an ordinary measurement of its rows, at that look's level."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import polars as pl
 
 from troth_contracts.evidence import Decision, Evidence, Look, LookEvidence, Measurement
 from troth_contracts.protocol import ProtocolTerms
-from troth_domain.criteria import Labels
+from troth_domain.criteria import ComparisonKey, Labels, criteria
 from troth_domain.methods import METHOD_VERSION
-from troth_judging.inputs import Scorers
-from troth_judging.measuring import measure
+from troth_judging.deciding import samples_for
+from troth_judging.inputs import Aligned, Array, Scorers, align_inputs
+from troth_judging.label_sample import LabelSample
+from troth_judging.measuring import measure, measure_aligned
 from troth_judging.rules import interval_rule
+from troth_judging.slices import slice_values
 from troth_judging.verdict import overall
+from troth_metrics.catalog import METRICS
 from troth_stats.boundaries import boundaries
+from troth_stats.information import uneven_correlations
 from troth_stats.spending import nominal_alpha
 
 LOOK = "look"
@@ -36,43 +41,82 @@ def take_look(
 
         taken, measurement = take_look(terms, labels, rows, scorers, seed=0, look=3)
     """
-    study = _Study(terms, labels, targets, scorers, seed, method_version)
-    taken, measurement = study.at(look)
+    plan = terms.sequential
+    if plan is None or not 1 <= look <= plan.looks:
+        raise ValueError(f"These terms have no look {look}.")
+    targets = targets.filter(pl.col(LOOK) <= look)
+    aligned = align_inputs(terms, targets, scorers, "test")
+    correlations = _correlations(terms, labels, aligned, look)
+    limits = boundaries(terms.alpha_per_look, plan.looks, correlations)
+
+    def take(number: int) -> LookEvidence:
+        alpha = terms.alpha_per_look if plan.looks == 1 else nominal_alpha(limits[number - 1])
+        at_level, rows = terms.at_alpha(alpha), aligned
+        if number < look:
+            rows = align_inputs(terms, targets.filter(pl.col(LOOK) <= number), scorers, "test")
+        evidence = measure_aligned(
+            at_level,
+            labels,
+            rows,
+            seed,
+            curves=False,
+            criteria_only=True,
+            method_version=method_version,
+        ).evidence
+        return LookEvidence(
+            look=number,
+            units=plan.units_at(number),
+            z_boundary=limits[number - 1],
+            alpha=alpha,
+            decision=_decision(at_level, evidence, last=number == plan.looks),
+            comparisons=evidence.comparisons,
+        )
+
+    taken = take(look)
     if taken.decision == "continue":
         return taken.without_figures(), None
-    path = (*(study.at(earlier)[0] for earlier in range(1, look)), taken)
+    measurement = measure(
+        terms.at_alpha(taken.alpha), labels, targets, scorers, seed, method_version=method_version
+    )
+    path = (*map(take, range(1, look)), taken)
     evidence = measurement.evidence.model_copy(update={"looks": path})
     return taken.without_figures(), measurement.model_copy(update={"evidence": evidence})
 
 
-@dataclass(frozen=True)
-class _Study:
-    terms: ProtocolTerms
-    labels: Labels
-    targets: pl.DataFrame
-    scorers: Scorers
-    seed: int
-    method_version: str
+def _correlations(
+    terms: ProtocolTerms, labels: Labels, aligned: Aligned, look: int
+) -> tuple[float, ...]:
+    """The lowest of any criterion, at each look so far. No prediction bears on them."""
+    lowest, entered = [1.0] * look, aligned.rows[LOOK].to_numpy()
+    if look == 1:
+        return (1.0,)
+    keys = criteria(terms, labels, slice_values(terms, aligned))
+    for label_id in terms.labels:
+        whole = LabelSample.of(terms, label_id, labels[label_id], aligned)
+        for sample, here in samples_for(whole, keys):
+            outcomes = sample.outcomes
+            own = entered if sample.judged is None else entered[sample.judged]
+            units = outcomes.entities if outcomes.periods is None else outcomes.periods
+            weights = None if aligned.weights is None else outcomes.weights
+            for rows in _informative_rows(sample, here):
+                found = uneven_correlations(
+                    own[rows],
+                    look,
+                    None if units is None else units[rows],
+                    None if weights is None else weights[rows],
+                    units_alike=terms.weighting == "entity" or outcomes.task == "ranking",
+                )
+                lowest = list(map(min, lowest, found))
+    return tuple(lowest)
 
-    def at(self, look: int) -> tuple[LookEvidence, Measurement]:
-        plan, whole = self.terms.sequential, self.terms.alpha_per_look
-        if plan is None or not 1 <= look <= plan.looks:
-            raise ValueError(f"These terms have no look {look}.")
-        boundary = boundaries(whole, plan.looks)[look - 1]
-        alpha = whole if plan.looks == 1 else nominal_alpha(boundary)
-        terms, rows = self.terms.at_alpha(alpha), self.targets.filter(pl.col(LOOK) <= look)
-        measurement = measure(
-            terms, self.labels, rows, self.scorers, self.seed, method_version=self.method_version
-        )
-        taken = LookEvidence(
-            look=look,
-            units=plan.units_at(look),
-            z_boundary=boundary,
-            alpha=alpha,
-            decision=_decision(terms, measurement.evidence, last=look == plan.looks),
-            comparisons=measurement.evidence.comparisons,
-        )
-        return taken, measurement
+
+def _informative_rows(sample: LabelSample, keys: list[ComparisonKey]) -> Iterator[slice | Array]:
+    """All the rows, and each class that a metric rests on, as recall does on the positives."""
+    yield slice(None)
+    rests_on = {METRICS[key.metric].rests_on for key in keys}
+    for index in range(len(sample.label.classes or ())):
+        if rests_on & {"each_class", "positives" if index else "negatives"}:
+            yield sample.outcomes.truth == index
 
 
 def _decision(terms: ProtocolTerms, evidence: Evidence, *, last: bool) -> Decision:

@@ -73,9 +73,14 @@ def measure_aligned(
     safeguards: Sequence[SafeguardStatus] = (),
     *,
     curves: bool = True,
+    criteria_only: bool = False,
     method_version: str = METHOD_VERSION,
 ) -> Measurement:
-    """`measure`, for scores that are already row for row with the targets."""
+    """`measure`, for scores that are already row for row with the targets.
+
+    `criteria_only` leaves out the family, whose bounds take many more resamples, and the slices
+    that do not decide.
+    """
     require_known_version(terms)
     check_rows(terms, labels, aligned)
     version = method_number(method_version)
@@ -85,7 +90,7 @@ def measure_aligned(
     ]
     values = slice_values(terms, aligned)
     deciding = criteria.criteria(terms, labels, values)
-    family = criteria.family(terms, labels, values)
+    family = [] if criteria_only else criteria.family(terms, labels, values)
     found = _Rows(terms, seed, deciding, family)
     for name, rows in _deciding_slices(terms, aligned):
         for sample in samples:
@@ -102,7 +107,7 @@ def measure_aligned(
             metrics=tuple(found.estimates),
             comparisons=tuple(found.comparisons[q] for q in deciding if q in found.comparisons),
             runs=tuple(found.runs[q] for q in deciding if q in found.runs),
-            slices=tuple(_slice_evidence(samples, shown, seed)),
+            slices=() if criteria_only else tuple(_slice_evidence(samples, shown, seed)),
             slice_values=values or None,
             human_marks=human_marks(samples[0], seed) if aligned.marks else None,
         ),
@@ -196,4 +201,5 @@ class _Rows:
         """The family's bounds lie further out. Any further draws leave the evidence as it is."""
         method = self.terms.method
         needed = min(resamples_needed(self._family_alpha), MAX_FAMILY_RESAMPLES)
-        return needed if method.kind in RESAMPLING and needed > method.resamples else None
+        draws = self.family and method.kind in RESAMPLING
+        return needed if draws and needed > method.resamples else None

@@ -49,8 +49,9 @@ def interval(ci: Interval | None, *, signed: bool = True, digits: int = 0) -> st
 
 
 def level(confidence: float) -> str:
-    """A confidence level, such as 95% or 98.75%."""
-    return f"{100 * confidence:.6g}%"
+    """A confidence level, such as 95% or 98.75%. However high, it is never written as 100%."""
+    texts = (f"{100 * confidence:.{digits}g}" for digits in range(6, 18))
+    return next((text for text in texts if text != "100"), "100") + "%"
 
 
 def timestamp(time: datetime, time_unit: TimeUnit | None = None) -> str:

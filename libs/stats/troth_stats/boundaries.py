@@ -43,7 +43,7 @@ class _Running:
         self._at = at
 
 
-def even_correlations(looks: int) -> tuple[float, ...]:
+def _even_correlations(looks: int) -> tuple[float, ...]:
     """Of each look's statistic with the one before, where every row adds as much information."""
     return tuple(math.sqrt(before / (before + 1)) for before in range(looks))
 
@@ -54,13 +54,14 @@ def boundaries(
 ) -> tuple[float, ...]:
     """The z that each of so many equally spaced looks must exceed, to ten places.
 
-    `correlations` holds that of each look with the one before, starting with 0, and none may be
-    above the even one. It may stop short, since no boundary depends on a later look.
+    `correlations` holds that of each look with the one before. One that is above the even one
+    counts as that. It may stop short, since no boundary depends on a later look.
 
         boundaries(0.05, 3)  # 3.7103, 2.5114, 1.9930
     """
     running, found, spent = _Running(), [], 0.0
-    for look, correlation in enumerate(correlations or even_correlations(looks), 1):
+    lowest = map(min, correlations or (1.0,) * looks, _even_correlations(looks))
+    for look, correlation in enumerate(lowest, 1):
         before, spent = spent, alpha_spent(alpha, look / looks) / 2
         found.append(_solve(running, correlation, spent - before, spent))
         running.advance(found[-1], correlation, _detail(look))
@@ -70,7 +71,7 @@ def boundaries(
 def stopping_chances(limits: Sequence[float], drift: float) -> list[float]:
     """The chance of passing at each look, if the statistic's mean at the last one is `drift`."""
     running, chances = _Running(), []
-    for look, correlation in enumerate(even_correlations(len(limits)), 1):
+    for look, correlation in enumerate(_even_correlations(len(limits)), 1):
         boundary = limits[look - 1] - drift * math.sqrt(look / len(limits))
         boundary = min(max(boundary, _LOWEST), -_LOWEST)
         chances.append(running.crossing(boundary, correlation))

@@ -14,6 +14,9 @@ from troth_judging.measuring import measure
 from troth_judging.recomputing import recompute
 from troth_judging.verdict import conclude
 from troth_ledger.canonical import fingerprint
+from troth_reports.formatting import interval
+from troth_reports.verdict.html import report_html
+from troth_reports.verdict.terminal import report_text
 
 
 def study(max_units=500, looks=5, **given):
@@ -115,3 +118,55 @@ def test_terms_that_are_no_study_are_refused(given, reason):
 
 def test_other_terms_keep_their_fingerprint():
     assert "sequential" not in building.terms().document()
+
+
+@pytest.fixture(scope="module")
+def early_pass():
+    """It passes at look 2 of 5."""
+    terms, (truth, good, weak) = study(300), churn(300)
+    rows = rows_of(terms, truth)
+    standing = Standing(confirmatory=True, proved_order="before_outcomes_supplied")
+    return run(terms, rows, scorers(rows, model=good, old=weak), standing)[1]
+
+
+def test_the_report_shows_the_path_and_what_an_early_stop_is_worth(early_pass):
+    text, page = " ".join(report_text(early_pass).split()), report_html(early_pass)
+    for shown in (text, page):
+        assert "ended at look 2 of 5, on 120 of 300 rows" in shown
+        assert "An early stop flatters the estimate" in shown
+        assert "sealed before its outcome was supplied" in shown
+        for look in early_pass.evidence.looks:
+            assert f"{look.z_boundary:.4f}" in shown
+            assert interval(look.comparisons[0].ci) in shown
+    assert "Improvement, by rows at each look" in page
+
+
+def test_a_study_that_runs_to_its_end_claims_no_early_stop():
+    assert "early stop" not in report_text(churn_study("noisy", "weak")[1])
+    assert "look" not in report_text(churn_study("good", "weak", looks=1)[1])
+
+
+def last_boundary(terms, truth, **columns):
+    """Of a study of scorers that are alike, which therefore goes on to its end."""
+    order = np.argsort(columns["entity"], kind="stable") if "entity" in columns else slice(None)
+    rows, noise = rows_of(terms, truth, **columns)[order], churn(len(truth), seed=5)
+    sealed = scorers(rows, model=noise[1], old=noise[2])
+    look, measurement = take_look(terms, LABELS, rows, sealed, 0, look=5)
+    for earlier in measurement.evidence.looks[:-1]:
+        again, _ = take_look(terms, LABELS, rows, sealed, 0, look=earlier.look)
+        assert again == earlier.without_figures()
+    return round(look.z_boundary, 4)
+
+
+def test_a_boundary_rises_only_where_later_rows_carry_more():
+    quick = {"method": {"resamples": 100}}
+    terms, truth, row = study(2000, **quick), churn(2000)[0], np.arange(2000)
+    late = row >= 1600
+    assert last_boundary(terms, truth, entity=[f"c{n % 700:04}" for n in row]) == 2.0310
+    assert last_boundary(terms, truth, entity=[f"c{n // 4:04}" for n in row]) == 2.0310
+    crowded = [f"c{n:04}" for n in np.where(late, row // 20 * 20, row)]
+    assert last_boundary(terms, truth, entity=crowded) > 2.15
+    assert last_boundary(terms, truth * (late | (row % 5 == 0))) > 2.1
+    sliced = study(2000, criteria=[{"metric": "auc", "each": "region", "margin": -1e-3}], **quick)
+    region = np.where(late | (row % 8 == 0), "north", "south")
+    assert last_boundary(sliced, truth, **{"slice:region": region}) > 2.1

@@ -64,6 +64,14 @@ def _percentages(axis: Axis) -> list[Tick]:
     return [(n * step, f"{100 * n * step:g}%") for n in multiples]
 
 
+def round_values(axis: Axis, most: int) -> list[float]:
+    """Evenly spaced multiples of 1, 2 or 5 times a power of ten, with at most so many steps."""
+    least = (axis.high - axis.low) / most
+    power = 10.0 ** math.floor(math.log10(least))
+    step = next(each * power for each in (1, 2, 5, 10) if each * power >= least)
+    return [n * step for n in range(math.ceil(axis.low / step), math.floor(axis.high / step) + 1)]
+
+
 def line_style(scorer: str, scorers: Sequence[str]) -> str:
     """A scorer looks the same in every chart of a page."""
     others = sorted(set(scorers) - {MODEL, RANDOM, PERFECT})

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 from troth_contracts.report import Report
 from troth_reports.formats import html
 from troth_reports.table import Table
-from troth_reports.verdict import sentences, tables
+from troth_reports.verdict import looks, sentences, tables
 from troth_reports.verdict.charts import curve_charts
 
 if TYPE_CHECKING:
     from markupsafe import Markup
+
+_MOST_PATHS = 12
 
 
 def report_html(report: Report) -> str:
@@ -23,6 +25,8 @@ def report_section(report: Report) -> "Markup":
         report=report,
         say=sentences,
         tables=tables,
+        looks=looks,
+        paths=looks.paths(report, _MOST_PATHS),
         charts={label: curve_charts(report, label) for label in report.labels},
         slices={column: _slice_table(report, column) for column in columns},
     )

@@ -12,6 +12,7 @@ from troth_reports.criteria import rules_that_do_not_decide
 from troth_reports.formatting import digits_apart, interval, level, number, timestamp
 from troth_reports.verdict.judges import judge_notes
 from troth_reports.verdict.metric_notes import metric_notes
+from troth_reports.verdict.stopping import study_sentences
 from troth_reports.verdict.weighting import weighting_sentences
 
 _NOT_CONFIRMATORY = {
@@ -196,6 +197,7 @@ def caveats(report: Report) -> list[str]:
             "judged both without them and with them."
         )
     said += [*seen_targets_left_out(verdict), *later_attempt(verdict)]
+    said += study_sentences(report)
     said += weighting_sentences(report.evidence.support, report.evaluation_basis.weight_column)
     if verdict.spent_no_look:
         said.append(

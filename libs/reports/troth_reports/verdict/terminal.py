@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from troth_contracts.report import Report
 from troth_reports.formats.terminal import blocks, bullets, draw
-from troth_reports.verdict import sentences, tables
+from troth_reports.verdict import looks, sentences, tables
 
 _MOST_EXPLAINED = 10
+_MOST_PATHS = 3
 
 
 def report_text(report: Report, *, width: int = 100, ascii_only: bool = False) -> str:
@@ -20,6 +21,7 @@ def report_text(report: Report, *, width: int = 100, ascii_only: bool = False) -
         bullets(sentences.rules_left_out(report), width),
         draw(tables.criteria(report), ascii_only=ascii_only),
         bullets(findings, width),
+        draw(looks.path_table(looks.paths(report, _MOST_PATHS)), ascii_only=ascii_only),
         draw(tables.family(report, diagnostics)),
         draw(tables.slices(report, sliced)),
         bullets(_readiness(report), width),
