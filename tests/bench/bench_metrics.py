@@ -14,6 +14,7 @@ from troth_stats.warming import warm
 RESAMPLES = 2000
 RANKING = ["auc", *(name for name, metric in METRICS.items() if metric.is_decision)]
 SHAPES = {"continuous": (False, 1), "tied, 10 rows an entity": (True, 10)}
+NOT_IN_SCIKIT_LEARN = {"mean", "bias", "wape", "mase", "quantile@{level}"}
 SIZES = (1000, 10_000, 100_000, 1_000_000, 10_000_000)
 
 
@@ -23,12 +24,14 @@ def against_scipy(rows, shape, drawn):
         for metric in (name for name, entry in METRICS.items() if task in entry.tasks):
             if rows > 100_000 and metric in RANKING[2:]:
                 continue  # They share the first one's code, here and in the peer.
+            if METRICS[metric].template == "pass@{k}":
+                continue  # Its bootstrap is that of a mean.
             ours = troth_seconds(case, [metric], RESAMPLES, 3 if rows <= 100_000 else 1)
             theirs = scipy_seconds(case, metric, RESAMPLES, drawn)
             note = f"{ours:.3f} s against {theirs:.1f} s, scaled from {drawn} resamples"
             name = f"{task} {metric}, {rows:,} rows, {shape}"
-            if metric == "mean":  # scikit-learn has no such metric, so no target applies.
-                yield Figure(name, theirs / ours, "x", note=f"{note} of numpy.mean")
+            if METRICS[metric].template in NOT_IN_SCIKIT_LEARN:  # So no target applies.
+                yield Figure(name, theirs / ours, "x", note=f"{note} of plain NumPy")
             else:
                 yield Figure(name, theirs / ours, "x", at_least=100, note=note)
 

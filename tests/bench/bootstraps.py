@@ -1,5 +1,6 @@
 """Problems for the bootstrap benchmarks, and the time that Troth and its peers take on them."""
 
+import math
 import time
 from dataclasses import dataclass
 from functools import partial
@@ -37,7 +38,9 @@ def problem(task, rows, tied=False, rows_each=1):
         scores = [special.expit(skill * truth + rng.normal(size=rows) - 1) for skill in (1.5, 1)]
         scores = [np.round(values, 2) for values in scores] if tied else scores
     classes = 3 if task == "multiclass" else 2
-    return Problem(Sample(task, truth, np.arange(rows) // rows_each, classes), *scores)
+    previous = np.roll(truth, 1) if task == "regression" else None
+    sample = Sample(task, truth, np.arange(rows) // rows_each, classes, previous=previous)
+    return Problem(sample, *scores)
 
 
 def troth_seconds(case, metrics, resamples, repeat=3):
@@ -58,7 +61,9 @@ def troth_seconds(case, metrics, resamples, repeat=3):
 def _top_hits(metric, truth, scores):
     """scikit-learn has no top-k metric, so this is its precision on the flagged top."""
     entry = METRICS[metric]
-    k = getattr(PARAMETERS, entry.top_size or "", 0) or -(-len(truth) * entry.top_percent // 100)
+    k = getattr(PARAMETERS, entry.top_size or "", 0) or math.ceil(
+        len(truth) * entry.top_percent / 100
+    )
     k = min(k, len(truth))
     return sk.precision_score(truth, scores >= np.partition(scores, -k)[-k])
 
@@ -76,6 +81,14 @@ def _peer_metric(metric):
         "recall": sk.recall_score,
         "f1": sk.f1_score,
         "missed": lambda truth, answers: sk.confusion_matrix(truth, answers)[1, 0],
+        "specificity": partial(sk.recall_score, pos_label=0),
+        "fpr": lambda truth, answers: 1 - sk.recall_score(truth, answers, pos_label=0),
+        "balanced_accuracy": sk.balanced_accuracy_score,
+        "mcc": sk.matthews_corrcoef,
+        "pinball@0.9": partial(sk.mean_pinball_loss, alpha=0.9),
+        "mase": lambda truth, values: (
+            sk.mean_absolute_error(truth, values) / np.abs(np.diff(truth)).mean()
+        ),
         "macro_f1": partial(sk.f1_score, average="macro"),
         "macro_auc": partial(sk.roc_auc_score, multi_class="ovr"),
         "r2": sk.r2_score,

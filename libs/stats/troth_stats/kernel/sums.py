@@ -3,7 +3,7 @@
 import numpy as np
 
 from troth_stats.kernel.compiling import LANES, compiled
-from troth_stats.kernel.vectors import convert, load, splat, store
+from troth_stats.kernel.vectors import convert, load, prefetch, splat, store
 from troth_stats.terms import Array
 
 _TILE = 256
@@ -22,7 +22,10 @@ def add_up(
         for begin in range(0, units, _TILE):
             for lane in range(0, LANES, _PART):
                 a = b = splat(0.0, np.float64, _PART)
+                # Each of a tile's passes fetches its share of the next tile.
+                ahead = (block * units + begin + _TILE) * LANES + lane * _TILE - begin * _PART
                 for unit in range(np.uint64(begin), np.uint64(min(begin + _TILE, units))):
+                    prefetch(weights, ahead + np.int64(unit) * _PART)
                     counts = load(weights, (block * units + np.int64(unit)) * LANES + lane, _PART)
                     weight = convert(convert(counts, np.int32), np.float64)
                     a += weight * left[unit]

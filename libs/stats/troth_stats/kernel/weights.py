@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from troth_stats.kernel.compiling import LANES, compiled
-from troth_stats.kernel.vectors import any_set, convert, load, reinterpret, splat, store
+from troth_stats.kernel.vectors import any_set, convert, load, prefetch, reinterpret, splat, store
 from troth_stats.terms import Array
 
 _LARGEST_COUNT = 8
 _PART = 16
 """Lanes served by one step of four 64-bit generators."""
+_AHEAD = 16
+"""How many single draws ahead a unit's weights are fetched."""
 TILE = 64
 """Units whose counts are made in 16 bits and then narrowed. Apart, both loops compile well."""
 
@@ -101,6 +103,8 @@ def fill_multinomial(
                         weights[block, unit, lane] = 0
                 lane_key = _mix(key, lane)
                 for draw in range(missing):
+                    later = start + _below(stop - start, lane_key, draw + _AHEAD)
+                    prefetch(weights, (block * units + later) * LANES)
                     weights[block, start + _below(stop - start, lane_key, draw), lane] += 1
 
 
