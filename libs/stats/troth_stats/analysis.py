@@ -204,7 +204,8 @@ def analyse(
     _check_terms(entries, settings, method, units.rows == units.count)
     if sample.previous is None and (needy := [it.name for it in entries if it.needs_series]):
         raise InvalidArgument("anchors_required", f"{needy[0]} needs each row's previous outcome.")
-    resampling = Resampling(units, method.resamples if method.kind == "bootstrap" else 0, seed)
+    resamples = method.resamples if method.kind == "bootstrap" else 0
+    resampling = Resampling(units, resamples, seed, bundled=method.version >= 2)
     outcomes = Outcomes(
         sample.task, truth, sample.classes, settings, method.version, resampling, sample.previous
     )

@@ -104,7 +104,7 @@ class Descent:
         def rank() -> Reader:
             order, ends = self._groups
             units = np.zeros(len(order) + AHEAD, np.uint32)
-            units[: len(order)] = resampling.units.of_row[order]
+            units[: len(order)] = resampling.bundles.of_row[order]
             weights, positive = self._weights[order], self._positive[order]
             columns = np.array([steps[order], weights * positive, weights * ~positive])
 

@@ -112,9 +112,9 @@ def _walk(
     if (weights := resampling.units.weights) is not None:
         return _weighted_walk(resampling, weights, positive, scores, with_precisions)
     result = np.zeros((kernel.FIRST_CUT + 2 * len(cuts), resampling.width))
-    of_row = resampling.units.of_row
+    of_row = resampling.bundles.of_row
     sizes = np.repeat(_lengths(cuts, np.array([len(of_row)])), resampling.width, axis=1)
-    rows_vary = cuts and len(of_row) != resampling.units.count
+    rows_vary = cuts and len(of_row) != resampling.bundles.count
     rows = resampling.rows() if rows_vary else np.empty(0)
 
     def rank() -> Callable[[Array, int], None]:
@@ -145,7 +145,7 @@ def _weighted_walk(
         chosen = scores[rows]
         rows = rows[ascending(chosen)[::-1]]
         units = np.zeros(len(rows) + kernel.AHEAD, np.uint32)
-        units[: len(rows)] = resampling.units.of_row[rows]
+        units[: len(rows)] = resampling.bundles.of_row[rows]
         chosen.sort()
         return chosen, units, weights[rows]
 

@@ -11,6 +11,7 @@ from threading import Event
 
 import numpy as np
 
+from troth_stats.bundles import Bundles
 from troth_stats.kernel.compiling import LANES
 from troth_stats.kernel.sums import add_up, count_cells
 from troth_stats.kernel.weighted import weigh_cells
@@ -38,8 +39,9 @@ _WORTH_A_THREAD = 2**23
 class Resampling:
     """Gathers requests for weighted totals, and fills them all in one pass."""
 
-    def __init__(self, units: Units, resamples: int, seed: int) -> None:
+    def __init__(self, units: Units, resamples: int, seed: int, *, bundled: bool = False) -> None:
         self.units = units
+        self.bundles = Bundles.of(units) if bundled and resamples else Bundles.one_per_unit(units)
         self.resamples = resamples
         self._seed = np.uint64(seed % 2**64)
         self._blocks = resamples // LANES + 1
@@ -51,14 +53,14 @@ class Resampling:
     def sums(self, values: Array) -> Array:
         """The weighted sum of a float64 column that has one value for each unit."""
         sums = np.zeros(self.width)
-        self._columns.append((values, sums))
+        self._columns.append((self.bundles.total(values), sums))
         return sums
 
     def rows(self) -> Array:
         """Each resample's rows, by weight. Readers may use it: sums are filled before they run."""
         if self._rows is None:
             units = self.units
-            fixed = units.are_alike
+            fixed = units.are_alike and self.bundles.of_unit is None
             self._rows = np.full(self.width, float(units.rows)) if fixed else self.sums(units.sizes)
         return self._rows
 
@@ -67,8 +69,13 @@ class Resampling:
 
         After `run`, the answer gives an array of (cell, resample).
         """
-        units, cells = self.units.of_row[rows], cells.astype(np.uint32)
+        units, cells = self.bundles.of_row[rows], cells.astype(np.uint32)
         own = None if self.units.weights is None else self.units.weights[rows]
+        if self.bundles.of_unit is not None and self.bundles.count * size < len(cells):
+            merged = np.bincount(units * np.uint32(size) + cells, own)
+            filled = np.flatnonzero(merged)
+            units, cells = np.divmod(filled.astype(np.uint32), np.uint32(size))
+            own = merged[filled].astype(np.float64)
         counts = _aligned((self._blocks, size, LANES), np.uint32 if own is None else np.float64)
 
         def read(weights: Array, first: int) -> None:
@@ -92,8 +99,8 @@ class Resampling:
         if not self.units.count or not (self._columns or self._makers):
             return
         if len(self._columns) % 2:
-            self.sums(self._columns[-1][0])
-        block_bytes = self.units.count * LANES
+            self._columns.append((self._columns[-1][0], np.zeros(self.width)))
+        block_bytes = self.bundles.count * LANES
         threads = min(
             thread_count(),
             1 + self.units.rows * self.width // _WORTH_A_THREAD,
@@ -107,7 +114,7 @@ class Resampling:
         pending, abandoned = iter(firsts), Event()
 
         def work(_: int) -> None:
-            buffer = _aligned((batch, self.units.count, LANES), np.uint8)
+            buffer = _aligned((batch, self.bundles.count, LANES), np.uint8)
             for first in pending:
                 if abandoned.is_set():
                     return
@@ -136,8 +143,9 @@ class Resampling:
         if units.block_length is not None:
             fill_moving_blocks(weights, self._seed, first, min(units.block_length, units.count))
             return
-        thresholds = [poisson_thresholds(stop - start) for start, stop in pairwise(units.strata)]
-        plan = np.array(units.strata), np.array(thresholds, np.int16)
+        strata = self.bundles.strata
+        thresholds = [poisson_thresholds(stop - start) for start, stop in pairwise(strata)]
+        plan = np.array(strata), np.array(thresholds, np.int16)
         scratch = np.empty(2 * LANES, np.uint64), np.empty(TILE * LANES, np.int16)
         fill_multinomial(weights, self._seed, first, *plan, *scratch)
 

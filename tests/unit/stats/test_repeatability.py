@@ -62,7 +62,7 @@ def test_a_named_seed_is_the_start_of_a_hash():
 def test_nothing_compiles_after_warming_whatever_the_arrays_look_like():
     warm()
     loops = [sums.add_up, sums.count_cells, walk.walk, walk.find_steps]
-    loops += [weights.fill_multinomial, weights.fill_moving_blocks]
+    loops += [weights.fill_multinomial, weights.fill_moving_blocks, weights.deal]
     loops += [weighted.weigh_cells, weighted.weighted_walk, weighted.cross]
     assert all(loop.signatures for loop in loops)
     for task in TASKS:

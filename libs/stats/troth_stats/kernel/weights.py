@@ -49,6 +49,19 @@ def _below(limit: int, key: Any, counter: int) -> int:
 
 
 @compiled
+def deal(bundles: Array, first: int, each: int) -> None:
+    """Put `each` units in every bundle from `first` on, by Fisher and Yates's shuffle."""
+    bundle, room = first, each
+    for unit in range(len(bundles)):
+        other = _below(unit + 1, np.uint64(first), unit)
+        bundles[unit] = bundles[other]
+        bundles[other] = bundle
+        room -= 1
+        if not room:
+            bundle, room = bundle + 1, each
+
+
+@compiled
 def fill_multinomial(
     weights: Array,
     seed: Any,
