@@ -112,6 +112,9 @@ def _too_few_outcomes(sample: LabelSample, place: str, keys: list[ComparisonKey]
         )
     elif support.units < blocks and any(needs_interval(terms, key) for key in keys):
         yield f"There are {support.units} {noun} in {place}, and its block_length takes {blocks}."
+    for metric in sorted({key.metric for key in keys if needs_interval(terms, key)}):
+        if support.units < (needed := METRICS[metric].fewest_units(terms.alpha_per_look)):
+            yield f"There are {support.units} {noun} in {place}, and {metric} takes {needed:,}."
 
 
 def _hopeless_scores(

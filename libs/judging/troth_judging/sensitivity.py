@@ -32,6 +32,7 @@ from troth_judging.rules import bounds_of
 from troth_judging.safeguards.fitting import fit_safeguards
 from troth_judging.slices import slice_values
 from troth_metrics.builtin.passes import k_of
+from troth_metrics.catalog import METRICS
 from troth_metrics.probabilities import are_probabilities
 from troth_metrics.replicates import is_zero_or_one
 from troth_stats.student import t_critical
@@ -106,7 +107,8 @@ def _room_needed(whole: LabelSample, keys: list[ComparisonKey]) -> Iterable[Smal
 def _estimates(sample: LabelSample, keys: list[ComparisonKey]) -> Iterable[SmallestGain]:
     alpha, analysis = sample.terms.alpha_per_look, _analysis(sample)
     for key in keys:
-        if isinstance(sides := analysis.sides(key), str):
+        # A quantile's width rests on the shape of its tail, and a measure's values are outcomes.
+        if METRICS[key.metric].quantile or isinstance(sides := analysis.sides(key), str):
             continue
         margin, units = declared(sample.terms, key).margin or 0.0, sample.support.units
         row = SmallestGain(

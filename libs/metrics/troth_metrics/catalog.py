@@ -1,5 +1,6 @@
 """The catalog of metrics, and the decorators that add to it."""
 
+import math
 import pkgutil
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -56,6 +57,8 @@ class Metric:
     """Which classes of a label must have `min_class_units` before it gets an interval."""
     needs_flags: bool = False
     """It is undefined for a scorer with no score at the threshold."""
+    quantile: float | None = None
+    """Its level, if it is a quantile of the values."""
     needs_payoffs: bool = False
     needs_series: bool = False
     """It looks at each row's previous outcome, so the rows need times."""
@@ -93,8 +96,17 @@ class Metric:
     def needs_probabilities_for(self, task: Task) -> bool:
         return self.needs_probabilities and task in ("binary", "multiclass")
 
+    def fewest_units(self, alpha: float) -> int:
+        """With fewer than this, no order statistic bounds a quantile. Other metrics have 0."""
+        return 0 if self.quantile is None else units_to_bound(self.quantile, alpha)
+
     def suits(self, method: str) -> bool:
         return method == "bootstrap" or method in self.classical
+
+
+def units_to_bound(level: float, alpha: float) -> int:
+    """How many independent values it takes for their extremes to bound a quantile."""
+    return math.ceil(math.log(alpha / 2) / math.log1p(-min(level, 1 - level)))
 
 
 @dataclass(frozen=True)

@@ -93,3 +93,9 @@ def test_a_name_is_registered_once(extended, name):
 def test_the_schema_s_pattern_takes_a_family_s_unlisted_members(extended):
     pattern = METRICS.patterns()[-1]
     assert (bool(re.match(pattern, "within@0.25")), re.match(pattern, "within@x")) == (True, None)
+
+
+def test_the_manual_lists_every_family_of_metrics():
+    page = (Path(__file__).parents[3] / "docs/metrics.md").read_text(encoding="utf-8")
+    listed = {METRICS[name].template for name in re.findall("`([^`]+)`", page) if name in METRICS}
+    assert listed == {entry.template for entry in METRICS.values()}

@@ -172,6 +172,7 @@ def _sizing(report: Report, row: Comparison, criterion: Criterion, aim: Aim) -> 
             sides.append((spread, bound - value if upper else value - bound))
     share = row.units / support.units if is_sliced else 1.0
     least = fewest_units(terms, declared(terms, row)) if is_sliced else terms.min_units
+    least = max(least, METRICS[row.metric].fewest_units(aim.alpha / aim.looks))
     fewest = _fewest(rarest, least, terms.min_class_units)
     named = {
         "metric": row.metric,

@@ -12,4 +12,5 @@ def quantile(level: float) -> Metric:
         lowest=None,
         highest=None,
         in_label_units=True,
+        quantile=level,
     )

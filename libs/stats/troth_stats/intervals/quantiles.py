@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from troth_metrics.catalog import units_to_bound
 from troth_metrics.replicates import Replicates
 from troth_stats.student import binomial_tail, t_critical
 from troth_stats.terms import Array, Interval
@@ -157,7 +158,7 @@ class QuantileBounds:
         """Why there is no interval at this level."""
         runs = [*self.own.runs, *(self.minus.runs if self.minus else ())]
         level, worth = runs[0].level, min(run.independent(alpha) for run in runs)
-        needed = math.ceil(math.log(alpha / 2) / math.log(max(level, 1 - level)))
+        needed = units_to_bound(level, alpha)
         return (
             f"It takes {needed:,} independent units to bound the {level:g} quantile, and these are "
             f"worth {worth:,}. Add more, or judge a quantile nearer the middle."

@@ -9,8 +9,10 @@ from sklearn import metrics as sk
 import troth
 from tests.shared_data import shared
 from tests.unit.client.local.runs import definition, judged
+from tests.unit.judging.building import LABELS, declared, scorers, targets
 from tests.unit.stats.literal import literal
 from troth.cli.main import main
+from troth_judging.obstacles import obstacles
 
 
 def searches(queries=80, seed=0):
@@ -147,3 +149,8 @@ def test_a_quantile_on_too_few_rows_is_never_a_pass():
     assert (found.result, found.reason) == ("not_evaluated", "too_few_units")
     assert "It takes 72" in found.detail
     assert compared(400).overall == "pass"
+    assert troth.plan(compared(400), effect=1000).units == 72
+    rows = targets([0] * 60, "cost")
+    terms = declared(labels=["cost"], metrics=["quantile@0.95"])
+    sealed = scorers(rows, "cost", model=fast[:60], old=fast[60:120])
+    assert "quantile@0.95 takes 72" in obstacles(terms, LABELS, rows, sealed)[0]
