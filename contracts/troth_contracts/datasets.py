@@ -19,6 +19,7 @@ from troth_contracts.event_data import Build, Progress
 from troth_contracts.events import Event, Job, Recorded
 from troth_contracts.files import StoredTable
 from troth_contracts.projects import aggregate_suffix
+from troth_contracts.report import ProvedOrder
 
 
 class DatasetRequest(ReadOptions):
@@ -41,6 +42,17 @@ class DatasetCounts(Contract):
     """Test targets with no outcome, by label."""
 
 
+class StudyLook(Contract):
+    """Which look of a study a dataset holds the rows of. Nothing else may judge it."""
+
+    study_id: Id
+    look: int
+    entity_column: str
+    proved_order: ProvedOrder
+    early_outcomes: int
+    """Dated before their predictions were sealed, and therefore unknown."""
+
+
 class _Dataset(Contract):
     dataset_id: Id
     name: Name
@@ -59,6 +71,7 @@ class _Dataset(Contract):
     """The format that was given for them."""
     time_unit: TimeUnit | None = None
     """What an uploaded table's times count."""
+    study: StudyLook | None = None
 
 
 class DatasetBuilt(_Dataset, Event):
@@ -74,7 +87,7 @@ class DatasetBuilt(_Dataset, Event):
 
     def earliest_version(self) -> int:
         plan, manifest = self.temporal_plan, self.manifest or {}
-        later = self.time_unit or manifest.get("schema_version") == 2
+        later = self.study or self.time_unit or manifest.get("schema_version") == 2
         later = later or (self.columns and self.columns.weight)
         return 2 if later or (plan and not plan.of_three_instants) else 1
 
@@ -106,6 +119,12 @@ class DatasetRecord(_Dataset, Job):
     @property
     def weight_column(self) -> str | None:
         return self.columns.weight if self.columns else None
+
+    @property
+    def entity_column(self) -> str | None:
+        if self.study:
+            return self.study.entity_column
+        return self.columns.entity if self.columns else None
 
     @property
     def calendar(self) -> Calendar:

@@ -7,7 +7,7 @@ from troth_contracts.events import Event, Job, JobFailed, JobStarted, Recorded
 from troth_contracts.files import StoredTable
 from troth_contracts.holdouts import Outlook
 from troth_contracts.protocol import Provenance
-from troth_contracts.report import Basis, Measurement, Overall, Report, Standing
+from troth_contracts.report import Basis, Measurement, Overall, ProvedOrder, Report, Standing
 
 
 class EvaluationRequest(Contract):
@@ -27,6 +27,7 @@ class Inputs(Contract):
     scores_ids: tuple[Id, ...]
     erasures_fingerprint: Fingerprint | None = None
     method_version: str
+    study_id: Id | None = None
 
 
 class Outcome(Contract):
@@ -36,6 +37,8 @@ class Outcome(Contract):
     protocol_id: Id
     model_id: Id
     dataset_id: Id
+    study_id: Id | None = None
+    """The study that this evaluation ends, if any."""
 
 
 class EvaluationRequested(Inputs, Event):
@@ -96,6 +99,8 @@ class _Verdict(Outcome):
     """The protocol declares it, so the verdict speaks only for entities that the model knows."""
     undecided_rules: int | None = None
     """How many quality rules of the protocol's definition did not decide. 0.1.0 did not say."""
+    proved_order: ProvedOrder | None = None
+    """What a study's predictions were shown to come before."""
 
 
 class VerdictIssued(_Verdict, Event):

@@ -25,6 +25,7 @@ ClassValues = Annotated[
     tuple[ClassName, ...], Field(min_length=1, max_length=1000), AfterValidator(_sorted_set)
 ]
 Days = Annotated[int, Field(ge=0, le=36_500)]
+FractionalDays = Annotated[float, Field(gt=0, le=36_500)]
 
 
 class LabelRule(Contract):
@@ -56,10 +57,10 @@ class Label(Contract):
         None, description="Bounds a regression's absolute error, or a measure's absolute value."
     )
     rule: LabelRule | None = None
-    maturation_days: Days | None = None
+    maturation_days: Days | FractionalDays | None = Field(None, union_mode="left_to_right")
 
     @property
-    def horizon_days(self) -> int | None:
+    def horizon_days(self) -> float | None:
         """How long after its anchor an outcome is known. A derived label matures at its horizon."""
         return self.rule.horizon_days if self.rule else self.maturation_days
 

@@ -5,7 +5,7 @@ http:
       rule: PathPrefix(`/`)
       service: audit
     protocol-registry:
-      rule: PathRegexp(`^/v1/(projects|files|labels|comparators|protocols|snapshots|datasets|holdouts|models|scores|human-checks|bundles|slots|erasures)(/|$)`)
+      rule: PathRegexp(`^/v1/(projects|files|labels|comparators|protocols|snapshots|datasets|holdouts|models|scores|human-checks|bundles|slots|erasures|studies)(/|$)`)
       service: protocol-registry
     evaluation:
       rule: PathRegexp(`^/v1/(evaluations|trials)(/|$)`)

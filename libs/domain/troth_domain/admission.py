@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from troth_contracts.datasets import DatasetRecord, ModelRecord, ScoresRecord
+from troth_contracts.datasets import DatasetRecord, ModelRecord, ModelRequest, ScoresRecord
 from troth_contracts.declarations import ProtocolRecord
 from troth_contracts.errors import FailedPrecondition
 from troth_contracts.labels import Label
@@ -20,7 +20,7 @@ def admit(
 ) -> None:
     """Refuse a look at the test targets that breaks the protocol's terms. `labels` name theirs."""
     admit_trial(protocol, dataset, labels)
-    _check_candidate(protocol, model)
+    check_candidate(protocol, model)
     if protocol.terms.order == "before_answers":
         _check_answers_follow(protocol, model, scores)
     elif not protocol.position < dataset.position:
@@ -57,9 +57,26 @@ def check_not_withdrawn(protocol: ProtocolRecord) -> None:
         )
 
 
+def check_not_of_study(dataset: DatasetRecord) -> None:
+    """Any other use of a look's rows could give the estimate that the study withholds."""
+    if dataset.study:
+        raise FailedPrecondition(
+            "dataset_of_study",
+            f"Dataset {dataset.name!r} holds a study's rows, and only that study judges them. "
+            "Choose another dataset.",
+        )
+
+
 def check_dataset_fits(
     terms: ProtocolTerms, dataset: DatasetRecord, labels: Mapping[str, Label] | None = None
 ) -> None:
+    check_not_of_study(dataset)
+    if terms.order == "before_outcomes":
+        raise FailedPrecondition(
+            "study_required",
+            f"Protocol {terms.name!r} is for predictions that come before their outcomes, and "
+            f"dataset {dataset.name!r} has its outcomes already. Use `troth study start`.",
+        )
     if terms.holdout_id not in (None, dataset.holdout_id):
         raise FailedPrecondition(
             "holdout_not_pinned",
@@ -108,7 +125,7 @@ def label_names(label_ids: Iterable[str], labels: Mapping[str, Label] | None) ->
     return ", ".join(repr(known[id_].name) if id_ in known else id_ for id_ in label_ids)
 
 
-def _check_candidate(protocol: ProtocolRecord, model: ModelRecord) -> None:
+def check_candidate(protocol: ProtocolRecord, model: ModelRequest) -> None:
     # Compared as canonical bytes, since Python holds true and 1 to be equal.
     frozen = [canonical(each.configuration) for each in protocol.terms.candidates or ()]
     if frozen and canonical(model.configuration) not in frozen:

@@ -4,7 +4,7 @@ So after a confirmatory fail, attempt k on that label is judged at alpha / (10 k
 levels add up to a tenth of alpha, however many attempts there are.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from troth_contracts.datasets import ModelRecord
@@ -12,6 +12,8 @@ from troth_contracts.errors import Unavailable
 from troth_contracts.evaluations import EvaluationRecord
 from troth_contracts.labels import Label
 from troth_contracts.protocol import ProtocolTerms
+from troth_contracts.report import Standing
+from troth_contracts.studies import StudyRecord
 
 
 class Attempts(NamedTuple):
@@ -42,10 +44,22 @@ def share_a_label(one: Iterable[Label], other: Iterable[Label]) -> bool:
     return not {each.name.casefold() for each in one}.isdisjoint(e.name.casefold() for e in other)
 
 
-def count_attempts(jobs: Iterable[EvaluationRecord]) -> Attempts:
-    """An incomplete verdict is no attempt: it had no chance of a pass."""
-    results = [job.overall or job.status for job in jobs]
-    return Attempts(results.count("fail") + results.count("failed"), results.count("running"))
+def is_an_attempt(study: StudyRecord, looks: Sequence[Standing]) -> bool:
+    """A study with no evaluation has had a chance of a pass, from its first look on.
+
+    It counts as failed even while it runs, since no other attempt could wait weeks for its turn.
+    """
+    return any(each.confirmatory for each in looks) if looks else bool(study.failed_attempt)
+
+
+def count_attempts(jobs: Iterable[EvaluationRecord], unfinished_studies: int = 0) -> Attempts:
+    """An incomplete verdict is no attempt: it had no chance of a pass. A study's may have had."""
+    results = [
+        "fail" if job.study_id and job.overall == "incomplete" else job.overall or job.status
+        for job in jobs
+    ]
+    failed = results.count("fail") + results.count("failed") + unfinished_studies
+    return Attempts(failed, results.count("running"))
 
 
 def check_none_running(attempts: Attempts) -> None:

@@ -86,6 +86,8 @@ def request(command: RequestEvaluation, state: EvaluationState) -> list[Event]:
         return []
     inputs = state.inputs
     check_owner(command.caller, inputs.model, "spend a look on it")
+    if state.job and state.job.study_id:
+        return [part_of(state.job, EvaluationRequested)]
     if command.split == "test":
         admit(inputs.protocol, inputs.dataset, inputs.model, inputs.scores, inputs.labels)
     else:

@@ -30,7 +30,7 @@ from troth_domain.attempts import NO_ATTEMPTS, Attempts, check_none_running
 from troth_domain.collections import Collection, Stamp, new_record, write_once
 from troth_domain.commands import Caller, Command
 from troth_domain.projects import id_in
-from troth_domain.standing import History, outlook
+from troth_domain.standing import History, outlook, study_outlook
 from troth_ledger.canonical import content_id
 
 
@@ -80,6 +80,8 @@ class LookState:
     model: ModelRecord | None = None
     scores: Sequence[ScoresRecord] = ()
     artifact_attempts: Attempts = NO_ATTEMPTS
+    earlier_in_study: Sequence[Standing] = ()
+    """Those of the same study's earlier looks. All its looks are one attempt."""
 
 
 def take(command: TakeLook, state: LookState | AccessRecord) -> list[Event]:
@@ -105,6 +107,8 @@ def preview(look: Look, state: LookState | AccessRecord) -> Outlook:
         return Outlook(standing=state.standing, fresh=False)
     if state.history is None:
         return Outlook(standing=Standing(confirmatory=False), fresh=False)
+    if state.history.dataset.study and state.model:
+        return _preview_in_study(look, state, state.history, state.model)
     if state.protocol and state.model and look.partition == "test":
         admit(state.protocol, state.history.dataset, state.model, state.scores)
     # Human marks are outcomes, which no earlier result can have tuned.
@@ -121,6 +125,18 @@ def preview(look: Look, state: LookState | AccessRecord) -> Outlook:
     if not found.standing.confirmatory:
         return found
     standing = found.standing.model_copy(update={"artifact_attempt": state.artifact_attempts.next})
+    return Outlook(standing=standing, fresh=found.fresh)
+
+
+def _preview_in_study(
+    look: Look, state: LookState, history: History, model: ModelRecord
+) -> Outlook:
+    earlier = state.earlier_in_study
+    attempt = earlier[0].protocol_attempt if earlier else state.attempts + 1
+    found = study_outlook(look, history, model.position, attempt)
+    numbers = (each.artifact_attempt for each in earlier if each.confirmatory)
+    number = next(numbers, state.artifact_attempts.next) if found.fresh else None
+    standing = found.standing.model_copy(update={"artifact_attempt": number})
     return Outlook(standing=standing, fresh=found.fresh)
 
 

@@ -64,7 +64,7 @@ class JobInputs:
         others = [
             each.scorer_id
             for each in self.scores
-            if not each.by_steward and each.actor != self.dataset.actor
+            if not each.by_steward and (self.dataset.study or each.actor != self.dataset.actor)
         ]
         return [each.name for id_, each in self.comparators.items() if id_ in others]
 

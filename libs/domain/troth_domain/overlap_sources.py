@@ -7,19 +7,35 @@ from troth_contracts.base import Id
 from troth_contracts.datasets import DatasetBuilt, ScoresSealed
 from troth_contracts.events import Recorded
 from troth_contracts.human_checks import is_human_check
+from troth_contracts.studies import OutcomesSupplied
 from troth_domain.collections import Collection, Stamp, new_record
 
-SourceEvent = DatasetBuilt | ScoresSealed | BacktestRequested
+SourceEvent = DatasetBuilt | ScoresSealed | BacktestRequested | OutcomesSupplied
+
+_FEWEST_OUTCOMES = 20
+"""Fewer cannot agree with another table's beyond chance. A look's dataset has them later."""
 
 
 class OverlapSource(Recorded):
-    """A dataset that became ready, scores on it, or a backtest that reads its snapshot."""
+    """A ready dataset, scores on it, a backtest that reads its snapshot, or a study's outcomes."""
 
-    dataset_id: Id
+    dataset_id: Id | None = None
+    batch_id: Id | None = None
     scores_id: Id | None = None
     backtest_id: Id | None = None
     outcomes_as_of: datetime | None = None
     """The backtest reads every event up to then."""
+
+
+def batch_owner(study_id: str, position: int) -> str:
+    """What the index calls a batch of outcomes, in the place of a dataset's id."""
+    return f"{study_id}@{position}"
+
+
+def batch_of(owner: str) -> tuple[str, int] | None:
+    """The inverse of `batch_owner`, or None for any other owner."""
+    study_id, _, position = owner.partition("@")
+    return (study_id, int(position)) if position else None
 
 
 def _id_of(event: SourceEvent) -> str | None:
@@ -27,6 +43,8 @@ def _id_of(event: SourceEvent) -> str | None:
         return None  # A replay reads only its dataset.
     if isinstance(event, ScoresSealed) and is_human_check(event.scorer_id):
         return None  # The judge's scores have keyed the same rows.
+    if isinstance(event, OutcomesSupplied):
+        return event.batch_id if event.rows >= _FEWEST_OUTCOMES and not event.closing else None
     return event.event_subject()
 
 
@@ -37,7 +55,7 @@ def _evolve(_: OverlapSource | None, event: SourceEvent, stamp: Stamp) -> Overla
 OVERLAP_SOURCES = Collection(
     "overlap_source",
     OverlapSource,
-    (DatasetBuilt, ScoresSealed, BacktestRequested),
+    (DatasetBuilt, ScoresSealed, BacktestRequested, OutcomesSupplied),
     _evolve,
     id_of=_id_of,
     mutable=False,

@@ -7,16 +7,20 @@ from pydantic import Field
 from troth_contracts.base import Contract
 from troth_contracts.errors import FailedPrecondition, TooLarge
 from troth_contracts.files import FileRecord
+from troth_contracts.studies import StudyRecord
 
 
 class Quota(Contract):
     storage_bytes: int | None = Field(default=None, ge=0)
-    """Of uploaded files. The same bytes count once."""
+    """Of uploaded files and studies' batches. The same bytes count once."""
     running_jobs: int | None = Field(default=None, ge=0)
     """Of each kind, those that wait included."""
 
-    def check_storage(self, stored: Sequence[FileRecord], size: int, digest: str = "") -> None:
-        sizes = {file.digest: file.size for file in stored}
+    def check_storage(
+        self, stored: Sequence[FileRecord | StudyRecord], size: int, digest: str = ""
+    ) -> None:
+        sizes = {it.digest: it.size for it in stored if not isinstance(it, StudyRecord)}
+        sizes |= {it.study_id: it.stored_bytes for it in stored if isinstance(it, StudyRecord)}
         used = sum(sizes.values())
         if self.storage_bytes is None or digest in sizes or used + size <= self.storage_bytes:
             return
@@ -27,7 +31,7 @@ class Quota(Contract):
             "project's storage_bytes in TROTH_QUOTAS.",
         )
 
-    def check_jobs(self, kind: str, running: Sequence[str]) -> None:
+    def check_jobs(self, kind: str, running: Sequence[str], stop: str = "troth cancel") -> None:
         """`running` has the ids of the project's running jobs of this kind."""
         if self.running_jobs is None or len(running) < self.running_jobs:
             return
@@ -35,6 +39,6 @@ class Quota(Contract):
             "job_quota_exceeded",
             f"This project may run {self.running_jobs} {kind.replace('_', ' ')} jobs at once, and "
             f"has {len(running)}: {', '.join(running[:5]) or 'none'}. Nothing was spent. Wait for "
-            "one, stop one with `troth cancel`, or ask an admin to raise the project's "
+            f"one, stop one with `{stop}`, or ask an admin to raise the project's "
             "running_jobs in TROTH_QUOTAS.",
         )

@@ -6,14 +6,19 @@ from typing import Literal
 from troth_contracts.declarations import ProtocolRecord
 from troth_contracts.evaluations import VerdictRecord
 from troth_contracts.rollouts import RolloutAnswer
+from troth_contracts.studies import StudyRecord
 
 MAX_LISTED = 100
 
 Decision = Literal["advance", "wait", "reject"]
 
 
-def decide(protocol: ProtocolRecord | None, verdicts: Sequence[VerdictRecord]) -> RolloutAnswer:
-    """`verdicts` are the artifact's, under any protocol, newest first.
+def decide(
+    protocol: ProtocolRecord | None,
+    verdicts: Sequence[VerdictRecord],
+    studies: Sequence[StudyRecord] = (),
+) -> RolloutAnswer:
+    """`verdicts` and `studies` are the artifact's, under any protocol, newest first.
 
     The newest that counts decides, so a later failure takes back an earlier pass.
     """
@@ -22,7 +27,26 @@ def decide(protocol: ProtocolRecord | None, verdicts: Sequence[VerdictRecord]) -
     deciding = next(iter([v for v in own if _counts(v)] or confirmatory or own), None)
     others = tuple(v for v in verdicts if v is not deciding)[:MAX_LISTED]
     sources = {"report_id": deciding.report_id if deciding else None, "other_verdicts": others}
-    return _answer_from(protocol, deciding).model_copy(update=sources)
+    answer = _answer_from(protocol, deciding)
+    if protocol and not protocol.withdrawal:
+        theirs = [study for study in studies if study.protocol_id == protocol.protocol_id]
+        since = deciding.position if deciding and _counts(deciding) else 0
+        answer = _given_studies(answer, theirs, since)
+    return answer.model_copy(update=sources)
+
+
+def _given_studies(
+    answer: RolloutAnswer, studies: Sequence[StudyRecord], since: int
+) -> RolloutAnswer:
+    """Stopping a study is no way to keep a pass that its verdict would have taken back."""
+    for study in studies:
+        if study.failed_attempt and (study.ended_position or 0) > since:
+            detail = f"Study {study.name!r} has {study.status} after a look, with no verdict."
+            answer = _answer("reject", "study_unfinished", detail)
+    for study in studies:
+        if study.status == "running" and not answer.advance:
+            return _answer("wait", "no_verdict", f"Study {study.name!r} has no verdict yet.")
+    return answer
 
 
 def _counts(verdict: VerdictRecord) -> bool:

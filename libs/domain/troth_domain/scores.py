@@ -23,7 +23,7 @@ from troth_contracts.errors import FailedPrecondition, InvalidArgument
 from troth_contracts.events import Event
 from troth_contracts.files import FileRecord, StoredTable
 from troth_contracts.labels import Label
-from troth_domain.admission import admit_trial, label_names
+from troth_domain.admission import admit_trial, check_not_of_study, label_names
 from troth_domain.collections import Collection, Stamp, new_record, updated
 from troth_domain.commands import Caller, Command
 from troth_domain.scorers import check_owner, is_comparator
@@ -83,6 +83,7 @@ def check_request(
     labels: Mapping[str, Label] | None = None,
 ) -> None:
     """Refuse what the ledger alone shows to be wrong, before the file is read."""
+    check_not_of_study(dataset)
     if isinstance(scorer, ModelRecord) and scorer.dataset_id != dataset.dataset_id:
         raise InvalidArgument(
             "model_not_on_dataset",

@@ -2,9 +2,10 @@
 
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.protocol import ProtocolTerms
+from troth_domain.criteria import Labels
 
 
-def check_sequential(terms: ProtocolTerms) -> None:
+def check_sequential(terms: ProtocolTerms, labels: Labels) -> None:
     plan = terms.sequential
     if plan is None:
         if terms.order == "before_outcomes":
@@ -24,6 +25,18 @@ def check_sequential(terms: ProtocolTerms) -> None:
         raise InvalidArgument(
             "dataset_pinned_before_data",
             "A study gathers rows of its own, so it cannot name a dataset. Remove dataset_id.",
+        )
+    if terms.arms or terms.holdout_id or terms.temporal_plan:
+        raise InvalidArgument(
+            "term_not_for_study",
+            "A study has no train rows and no holdout, so it takes no arms, holdout_id or "
+            "temporal_plan. Remove them, and name a comparator.",
+        )
+    for label in (labels[it] for it in terms.labels if labels[it].task in ("measure", "ranking")):
+        raise InvalidArgument(
+            "term_not_for_study",
+            f"A study needs one outcome to follow each prediction, which the {label.task} label "
+            f"{label.name!r} does not have. Judge it on a dataset.",
         )
     if terms.looks > 1:
         raise InvalidArgument(

@@ -150,11 +150,34 @@ def outlook(
             earlier_looks=tuple(map(history.describe, named if look.partition == "test" else ()))
             or None,
             seen_targets_left_out=unjudged.bit_count() or None,
-            seen_targets_fingerprint=(
-                fingerprint_bytes(target_sets.encode(unjudged)) if unjudged else None
-            ),
+            seen_targets_fingerprint=_fingerprint(unjudged),
         ),
     )
+
+
+def study_outlook(look: Look, history: History, started_at: int, attempt: int) -> Outlook:
+    """The history's overlaps are the rows whose outcomes Troth held when they were predicted.
+
+    No look matters: the predictions are final, and none can have been shaped by a later one.
+    """
+    held, unjudged = history.share_in(history.overlaps), left_out(look, history)
+    fresh = held < REUSED_FROM and started_at > history.lost_at
+    return Outlook(
+        fresh=fresh,
+        standing=Standing(
+            confirmatory=fresh,
+            not_confirmatory_because=() if fresh else ("reused_holdout",),
+            seen_share=held,
+            protocol_attempt=attempt,
+            seen_targets_left_out=unjudged.bit_count() or None,
+            seen_targets_fingerprint=_fingerprint(unjudged),
+            proved_order=history.dataset.study.proved_order if history.dataset.study else None,
+        ),
+    )
+
+
+def _fingerprint(targets: int) -> str | None:
+    return fingerprint_bytes(target_sets.encode(targets)) if targets else None
 
 
 def left_out(look: Look, history: History) -> int:
@@ -165,6 +188,9 @@ def left_out(look: Look, history: History) -> int:
     """
     if look.partition != "test" or look.purpose != "confirmatory":
         return 0
+    if history.dataset.study:
+        held = history.overlaps
+        return history.targets_in(held) if history.share_in(held) < REUSED_FROM else 0
     revealing = _revealing(history)
     # What `looks` paid for is judged again, on the same targets.
     paid = _own_looks(look, history.looks_among(revealing))

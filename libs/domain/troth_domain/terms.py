@@ -98,7 +98,7 @@ def _check(terms: ProtocolTerms, labels: Labels, references_required: bool) -> R
     check_metric_settings(terms, labels)
     _check_diagnostics(terms)
     _check_order(terms)
-    check_sequential(terms)
+    check_sequential(terms, labels)
     _check_method(terms, labels)
     check_human_check(terms, labels)
     terms = with_method_version(terms, terms.method.version or METHOD_VERSION)

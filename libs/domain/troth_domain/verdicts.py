@@ -63,6 +63,7 @@ def issued(
         access_id=measured.access_id,
         trusted_references=not inputs.untrusted_references,
         weighted=bool(inputs.dataset.weight_column) or inputs.protocol.terms.weighting == "entity",
+        proved_order=verdict.proved_order,
         spent_no_look=bool(verdict.spent_no_look),
         entities_may_span=bool(inputs.protocol.terms.entities_may_span),
         undecided_rules=len(verdict.undecided_rules or ()),

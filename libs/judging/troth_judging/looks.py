@@ -19,9 +19,7 @@ from troth_metrics.catalog import METRICS
 from troth_stats.boundaries import boundaries
 from troth_stats.information import uneven_correlations
 from troth_stats.spending import nominal_alpha
-
-LOOK = "look"
-"""The column of a study's targets that holds the first look to take each row, from 1."""
+from troth_tables.studies import LOOK
 
 
 def take_look(

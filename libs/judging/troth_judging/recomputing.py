@@ -42,6 +42,7 @@ def recompute(report: Report, targets: pl.DataFrame, scorers: Scorers) -> list[s
     if key and not are_as_drawn(rows_of(targets, "test"), marks, key):
         return ["The units with human marks are not those that the ledger's key draws"]
     terms, seed = terms_at_attempt(report.terms, verdict.artifact_attempt), verdict.recompute.seed
+    targets = without_seen(targets, basis.seen_targets)
     if looks := report.evidence.looks:
         _, measurement = take_look(
             terms, report.labels, targets, scorers, seed, look=len(looks), method_version=judged_by
@@ -53,7 +54,7 @@ def recompute(report: Report, targets: pl.DataFrame, scorers: Scorers) -> list[s
         measurement = measure(
             terms,
             report.labels,
-            without_seen(targets, basis.seen_targets),
+            targets,
             scorers,
             seed,
             split=basis.split,

@@ -1,11 +1,14 @@
 """Reading an uploaded file in a worker, within memory that is in proportion to it."""
 
+from functools import partial
+from pathlib import Path
+
 from troth_contracts.files import FileRecord
 from troth_runtime.blobs import Blobs
 from troth_runtime.jobs import memory
 from troth_tables.read.limits import Limits
 from troth_tables.read.options import Options
-from troth_tables.read.reader import read_table
+from troth_tables.read.reader import Fetch, read_table
 from troth_tables.read.table import Table
 
 _BYTES_FOR_AN_INFLATED_BYTE = 10
@@ -15,11 +18,19 @@ _BYTES_TO_BIND_A_CELL = 400
 def read_file(
     blobs: Blobs, file: FileRecord, options: Options, *, keep_totals: bool = False
 ) -> Table:
+    fetch = partial(blobs.get, file.digest)
+    return _read(fetch, file.name, file.size, options, keep_totals)
+
+
+def read_body(path: Path, name: str, options: Options) -> Table:
+    """A request's body, which is spooled at `path` and is never stored."""
+    return _read(path.read_bytes, name, path.stat().st_size, options, False)
+
+
+def _read(fetch: Fetch, name: str, size: int, options: Options, keep_totals: bool) -> Table:
     """The reader refuses what it can foresee. The allowance catches a file whose headers lie."""
-    inflated = Limits.from_environment().inflation * file.size
+    inflated = Limits.from_environment().inflation * size
     memory.allow(_BYTES_FOR_AN_INFLATED_BYTE * inflated)
-    table = read_table(
-        lambda: blobs.get(file.digest), name=file.name, options=options, keep_totals=keep_totals
-    )
+    table = read_table(fetch, name=name, options=options, keep_totals=keep_totals)
     memory.allow(_BYTES_TO_BIND_A_CELL * table.height * len(table.headers))
     return table

@@ -6,10 +6,12 @@ import random
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
 from nats.aio.client import Client
+from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncEngine
 
 from troth_contracts.base import DEFAULT_PROJECT
@@ -94,6 +96,12 @@ class Runtime:
     async def get(self, collection: Collection[R], id_: str, *, at: int | None = None) -> R:
         """One record, as of the ledger's head, or as of the position `at` or later."""
         return await (await (self.current() if at is None else self.at(at))).get(collection, id_)
+
+    async def now(self) -> datetime:
+        """The earlier of two clocks, so that one replica's wrong clock makes nothing due."""
+        async with self.engine.connect() as connection:
+            in_database: datetime = (await connection.execute(select(func.now()))).scalar_one()
+        return min(in_database, datetime.now(UTC))
 
     async def execute(
         self, command: C, decide: Decide[C, S], load: Load[S], records: ReadModel | None = None

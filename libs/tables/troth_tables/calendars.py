@@ -14,7 +14,7 @@ def local_times(instants: pl.Series, calendar: Calendar) -> pl.Series:
     return instants.dt.convert_time_zone(calendar.zone or "UTC").dt.replace_time_zone(None)
 
 
-def add_days(instants: pl.Series, days: int, calendar: Calendar) -> pl.Series:
+def add_days(instants: pl.Series, days: float, calendar: Calendar) -> pl.Series:
     """Each instant's time of day, `days` calendar days later."""
     zone = calendar.zone
     if zone is None or not days:

@@ -15,6 +15,7 @@ class Role(StrEnum):
 
     LABEL = "label"
     OUTCOME_AT = "outcome_at"
+    SETTLED = "settled"
     SLICE = "slice"
     FEATURE = "feature"
     SCORE = "score"

@@ -52,9 +52,9 @@ def local_micros(moments: Ints, calendar: Calendar) -> Ints:
     return as_micros(local_times(as_instants("time", moments), calendar))
 
 
-def days_later(moments: Ints, days: int, calendar: Calendar) -> Ints:
+def days_later(moments: Ints, days: float, calendar: Calendar) -> Ints:
     if calendar.zone is None:
-        return moments + days * DAY
+        return moments + round(days * DAY)
     return as_micros(add_days(as_instants("time", moments), days, calendar))
 
 

@@ -4,10 +4,12 @@ from functools import partial
 
 from troth_contracts.evaluations import EvaluationCheck, EvaluationRecord, SmallestGain
 from troth_domain import evaluations
-from troth_domain.evaluations import JOBS_BY_SPLIT, EvaluationState, RequestEvaluation
+from troth_domain.evaluations import EVALUATIONS, JOBS_BY_SPLIT, EvaluationState, RequestEvaluation
+from troth_domain.scorers import MODELS
+from troth_domain.studies import study_of
 from troth_evaluation import checking
 from troth_records.access import preview
-from troth_records.job_inputs import load_inputs, with_scores
+from troth_records.job_inputs import inputs_of, load_inputs, with_scores
 from troth_records.sealed import sealed_inputs
 from troth_reports.verdict.sentences import why_not_confirmatory
 from troth_runtime.context import WorkerContext
@@ -16,11 +18,24 @@ from troth_runtime.projection.read_model import ReadModel
 
 
 async def load_request(command: RequestEvaluation, records: ReadModel) -> EvaluationState:
+    if job := await _evaluation_of_study(command, records):
+        return EvaluationState(job.report_id, await inputs_of(records, job), job)
     inputs = await load_inputs(records, command.request.protocol_id, command.request.model_id)
     inputs = await with_scores(records, inputs, command.split)
     job_id = command.job_id(inputs)
     job = await records.find(JOBS_BY_SPLIT[command.split].records, job_id)
     return EvaluationState(job_id, inputs, job)
+
+
+async def _evaluation_of_study(
+    command: RequestEvaluation, records: ReadModel
+) -> EvaluationRecord | None:
+    """The evaluation that ended the model's study. If its job failed, it can be launched again."""
+    asked = command.request
+    if command.split != "test" or not study_of(await records.get(MODELS, asked.model_id)):
+        return None
+    jobs = await records.list(EVALUATIONS, model_id=asked.model_id, protocol_id=asked.protocol_id)
+    return next(iter(jobs), None)
 
 
 async def request(context: WorkerContext, command: RequestEvaluation) -> EvaluationRecord:

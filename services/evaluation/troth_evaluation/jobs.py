@@ -88,7 +88,7 @@ class EvaluationJobs:
             model_id=job.model_id,
             created_at=inputs.dataset.completed_at,
             split=job.split,
-            entity_column=inputs.dataset.columns.entity if inputs.dataset.columns else None,
+            entity_column=inputs.dataset.entity_column,
             weight_column=inputs.dataset.weight_column,
             protocol_fingerprint=inputs.protocol.protocol_fingerprint,
             erasures_fingerprint=job.erasures_fingerprint,
@@ -101,6 +101,6 @@ class EvaluationJobs:
         sealed = sealed.at_attempt(receipt.standing.artifact_attempt)
         seen = receipt.standing.seen_targets_fingerprint
         found = await self.workers.run(
-            measuring.find, sealed, inputs.model, job.seed, basis, seen, inputs.dataset.calendar
+            measuring.find, sealed, inputs.model, job.seed, basis, seen, inputs.dataset
         )
         return _Measured(inputs, receipt, *found)

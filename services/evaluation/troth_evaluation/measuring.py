@@ -3,12 +3,16 @@
 The compiled kernel is imported inside the functions, so that the API's process never loads it.
 """
 
-from troth_contracts.calendars import Calendar
-from troth_contracts.datasets import ModelRecord
+import polars as pl
+
+from troth_contracts.datasets import DatasetRecord, ModelRecord
+from troth_contracts.errors import DataLoss
 from troth_contracts.evaluations import Findings
+from troth_contracts.evidence import Look, Measurement
 from troth_contracts.files import StoredTable
 from troth_contracts.protocol import MODEL
 from troth_contracts.report import Basis
+from troth_judging.inputs import Scorers
 from troth_judging.seen_targets import without_seen
 from troth_records.sealed import SealedInputs, store_table
 from troth_tables.alignment import align
@@ -28,7 +32,7 @@ def find(
     seed: int,
     basis: Basis,
     seen_blob: str | None,
-    calendar: Calendar,
+    record: DatasetRecord,
 ) -> tuple[Findings, dict[str, StoredTable]]:
     """The findings, and the safeguards' scores as sealed. The receipt gives `seen_blob`."""
     from troth_judging.measuring import measure
@@ -53,18 +57,22 @@ def find(
         seed,
         model.baseline_unavailable,
         entities_may_span=bool(terms.entities_may_span),
-        calendar=calendar,
+        calendar=record.calendar,
     )
-    measurement = measure(
-        terms,
-        labels,
-        dataset,
-        scorers | {arm: {"": frame} for arm, frame in arms.items()},
-        seed,
-        split=split,
-        safeguards=fitted.statuses,
-        readiness=readiness,
-    )
+    if record.study:
+        measurement = _last_look(inputs, dataset, scorers, seed, record.study.look)
+        measurement = measurement.model_copy(update={"readiness": tuple(readiness)})
+    else:
+        measurement = measure(
+            terms,
+            labels,
+            dataset,
+            scorers | {arm: {"": frame} for arm, frame in arms.items()},
+            seed,
+            split=split,
+            safeguards=fitted.statuses,
+            readiness=readiness,
+        )
     tables = {**inputs.scores, **{arm: {"": table} for arm, table in sealed.items()}}
     judged = {
         "target_set_fingerprint": target_set_fingerprint(targets),
@@ -79,3 +87,27 @@ def find(
         "erased_entities": erased if inputs.dataset.erasures else None,
     }
     return Findings(measurement=measurement, basis=basis.model_copy(update=judged)), sealed
+
+
+def decide(inputs: SealedInputs, seed: int, seen_blob: str | None, look: int) -> Look:
+    """A study's look, with no figure. Only a pass could be owed to scores that no batch showed to
+    be unfit, such as a comparator's that never vary."""
+    from troth_judging.looks import take_look
+
+    registered, _, seen = inputs.dataset.load_with_seen(seen_blob)
+    dataset, scorers = without_seen(registered, seen), inputs.load_scores()
+    taken, _ = take_look(inputs.terms, inputs.labels, dataset, scorers, seed, look=look)
+    if taken.decision == "pass":
+        inputs.check(dataset, scorers, "test")
+    return taken
+
+
+def _last_look(
+    inputs: SealedInputs, dataset: pl.DataFrame, scorers: Scorers, seed: int, look: int
+) -> Measurement:
+    from troth_judging.looks import take_look
+
+    _, measurement = take_look(inputs.terms, inputs.labels, dataset, scorers, seed, look=look)
+    if measurement is None:
+        raise DataLoss("look_undecided", "The look that ended the study now decides nothing.")
+    return measurement

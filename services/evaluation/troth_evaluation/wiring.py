@@ -7,6 +7,7 @@ from troth_domain.evaluations import EVALUATION_JOBS, TRIAL_JOBS
 from troth_evaluation import checking, measuring, routes
 from troth_evaluation.context import NAME, PROJECTION
 from troth_evaluation.jobs import EvaluationJobs
+from troth_evaluation.looks import StudyLooks
 from troth_runtime.context import WorkerContext
 from troth_runtime.jobs.runner import JobRunner, running_jobs
 from troth_runtime.jobs.workers import open_workers
@@ -28,6 +29,7 @@ async def start(settings: Settings) -> AsyncIterator[WorkerContext]:
             runtime,
             JobRunner(runtime, EVALUATION_JOBS, jobs.evaluation),
             JobRunner(runtime, TRIAL_JOBS, jobs.trial),
+            StudyLooks(runtime, workers),
         ):
             yield WorkerContext(runtime, checkers)
 

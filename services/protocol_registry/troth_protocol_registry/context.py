@@ -8,7 +8,9 @@ from troth_domain.holdouts import ACCESSES, RESTARTS
 from troth_domain.overlap_sources import OVERLAP_SOURCES
 from troth_domain.slots import MOVES
 from troth_domain.steps import STEPS
+from troth_domain.studies import BATCHES, STUDIES
 from troth_protocol_registry.handlers.looks import Looks
+from troth_protocol_registry.studies.opening import StudyWatch
 from troth_records.loading import REGISTERED
 from troth_runtime.context import WorkerContext
 from troth_runtime.http.routing import running
@@ -16,7 +18,17 @@ from troth_runtime.projection.batch import Projection
 
 NAME = "protocol-registry"
 PROJECTION = Projection(
-    [*REGISTERED, MOVES, ACCESSES, OVERLAP_SOURCES, RESTARTS, STEPS, EVALUATIONS]
+    [
+        *REGISTERED,
+        MOVES,
+        ACCESSES,
+        OVERLAP_SOURCES,
+        RESTARTS,
+        STEPS,
+        EVALUATIONS,
+        STUDIES,
+        BATCHES,
+    ]
 )
 
 
@@ -24,6 +36,7 @@ PROJECTION = Projection(
 class RegistryContext(WorkerContext):
     looks: Looks
     holdout_key: bytes
+    studies: StudyWatch
 
 
 Context = Annotated[RegistryContext, running(NAME)]

@@ -24,7 +24,10 @@ from troth_protocol_registry.routes import (
     projects,
     scorers,
     scores,
+    studies,
 )
+from troth_protocol_registry.studies import index as study_index
+from troth_protocol_registry.studies.opening import StudyWatch
 from troth_runtime.database import open_engine
 from troth_runtime.jobs.runner import JobRunner, running_jobs
 from troth_runtime.jobs.workers import open_workers
@@ -50,17 +53,20 @@ async def start(settings: Settings) -> AsyncIterator[RegistryContext]:
     ):
         looks = Looks(runtime, OverlapTracker(runtime, indexer, key))
         await runtime.nats.subscribe(ACCESS_SUBJECT, queue=NAME, cb=AccessCalls(looks).receive)
-        context = RegistryContext(runtime, workers, looks, key)
+        watch = StudyWatch(runtime, workers, key)
+        runtime.run_in_background(watch.run())
+        context = RegistryContext(runtime, workers, looks, key, watch)
         builds = JobRunner(runtime, BUILD_JOBS, partial(jobs.build, context, builders))
         async with running_jobs(runtime, builds):
             yield context
 
 
 async def rebuild(settings: Settings) -> int:
-    """The overlap index is only emptied. A running registry fills it, and looks wait for that."""
+    """The indexes are only emptied. A running registry fills them, and looks wait for that."""
     position = await rebuilder(NAME, PROJECTION)(settings)
     async with open_engine(settings, NAME) as engine:
         await index.clear(engine)
+        await study_index.clear(engine)
     return position
 
 
@@ -78,6 +84,7 @@ service = Service(
         scorers.models,
         scores.router,
         human_checks.router,
+        studies.router,
         scorers.bundles,
         scorers.slots,
         event_data.erasures,

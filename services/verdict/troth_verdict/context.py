@@ -4,6 +4,7 @@ from typing import Annotated
 
 from troth_domain.baselines import BASELINES, BYPASSES, QUARANTINES, RESULTS, RUNS
 from troth_domain.evaluations import EVALUATIONS
+from troth_domain.studies import STUDIES
 from troth_domain.verdicts import VERDICTS
 from troth_domain.webhooks import WEBHOOKS
 from troth_records.loading import REGISTERED
@@ -13,7 +14,18 @@ from troth_runtime.projection.batch import Projection
 
 NAME = "verdict"
 PROJECTION = Projection(
-    [*REGISTERED, EVALUATIONS, VERDICTS, WEBHOOKS, BASELINES, RESULTS, BYPASSES, QUARANTINES, RUNS]
+    [
+        *REGISTERED,
+        EVALUATIONS,
+        STUDIES,
+        VERDICTS,
+        WEBHOOKS,
+        BASELINES,
+        RESULTS,
+        BYPASSES,
+        QUARANTINES,
+        RUNS,
+    ]
 )
 
 Context = Annotated[ServiceContext, running(NAME)]

@@ -9,7 +9,7 @@ def teams(stack):
     """Each has a holdout that is called `q3`."""
     theirs, own = Team(stack, "walrus"), Team(stack, "quokka")
     with theirs.client, own.client:
-        yield theirs.study("q3").judge().work_on_events().gate(), own.study("q3")
+        yield theirs.study("q3").judge().start_study().work_on_events().gate(), own.study("q3")
         for job in ("backtest_id", "injection_test_id"):
             theirs.client.cancel(theirs.values[job])
 

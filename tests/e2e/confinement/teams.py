@@ -7,6 +7,7 @@ from secrets import token_hex
 import numpy as np
 
 import troth
+from tests.e2e import live
 from tests.e2e.event_data.shop import FULL_BOOK, open_shop
 from tests.e2e.judged_suite import JudgedSuite
 from tests.e2e.study import Study, customers
@@ -90,6 +91,12 @@ class Team:
         ids = {"model_id": suite.model.model_id, "protocol_id": suite.protocol.protocol_id}
         drawn = self.http.post("/v1/human-checks", json=ids).raise_for_status().json()
         self.values["human_check_id"] = drawn["human_check_id"]
+        return self
+
+    def start_study(self):
+        protocol = live.declare(self.client, name=f"{self.name}-live")
+        study = self.client.start_study(self.name, protocol, model=f"{self.name}-live")
+        self.values["study_id"] = study.study_id
         return self
 
     def work_on_events(self):

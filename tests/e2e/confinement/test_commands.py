@@ -85,6 +85,13 @@ slot list --project $name
 slot rollback $slot
 snapshot add rows.csv --entity customer --time day --timezone UTC
 snapshot list
+study list
+study outcomes $study_id rows.csv --entity customer
+study predict $study_id rows.csv --entity customer
+study show $study_id
+study show $name
+study start another --protocol $protocol_id --model m
+study stop $study_id
 trial $model_id
 watch --protocol $protocol_id --count 1
 watch --count 1

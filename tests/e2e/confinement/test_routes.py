@@ -9,6 +9,7 @@ import pytest
 
 from tests.e2e.confinement.teams import sample_request
 from tests.unit.timeline.detectors import fixture
+from troth_contracts.columns import ReadOptions
 
 PATHS = json.loads((Path(__file__).parents[3] / "contracts/openapi.json").read_text())["paths"]
 OPERATIONS = [(method, path) for path, methods in PATHS.items() for method in methods]
@@ -25,6 +26,8 @@ NEUTRAL = {
 NAME_NOTHING = {
     *("after", "at", "cursor", "limit", "since", "until", "wait", "type", "kind", "status", "size"),
     *("to", "task", "format", "outcomes", "max_events", "estimate", "overall", "action"),
+    *("until_idle", "anchor", "column", "holds", "independent", "outcome_at", "skip_unsealed"),
+    *ReadOptions.model_fields,
 }
 ANY_ID = ("report_id", "protocol_id", "dataset_id", "model_id", "bundle_id", "backtest_id")
 STANDS_FOR = {
@@ -80,6 +83,9 @@ BODIES = {
     ],
     "/v1/human-checks": [_JUDGED],
     "/v1/human-checks/{human_check_id}/marks": [{"file_id": "$file_id"}],
+    "/v1/studies": [{"name": "another", "protocol_id": "$protocol_id", "model": "m"}],
+    "/v1/studies/{study_id}/close": [{"complete_through": "2026-01-01", "rest": "0"}],
+    "/v1/studies/{study_id}/stop": [{}],
     "/v1/bundles": [{"model_id": "$model_id"}],
     "/v1/slots/{slot}/activations": [{"bundle_id": "$bundle_id"}],
     "/v1/slots/{slot}/rollbacks": [{}],

@@ -16,9 +16,10 @@ routes:
     - /v1/bundles
     - /v1/slots
     - /v1/erasures
+    - /v1/studies
   evaluation: [/v1/evaluations, /v1/trials]
   backtest: [/v1/backtests, /v1/injection-tests]
   verdict: [/v1/verdicts, /v1/baselines, /v1/rollouts]
 jobs:
-  evaluation: [troth-evaluations, troth-trials]
+  evaluation: [troth-evaluations, troth-trials, troth-looks]
   backtest: [troth-backtests, troth-injection-tests]

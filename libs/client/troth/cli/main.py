@@ -25,7 +25,7 @@ SECTIONS = {
     "Start here": "demo up",
     "With no server": "compare plan run gate",
     "Judge a model": "declare dataset scores marks trial evaluate cancel report protocol model "
-    "holdout",
+    "study holdout",
     "Work from events": "snapshot backtest backtests bundle slot score harness",
     "Follow and verify": "watch console audit receipt verify baselines",
     "Operate": "serve migrate secrets project token backup rebuild erase",

@@ -10,6 +10,7 @@ from troth.client.human_checks import HumanCheckCalls
 from troth.client.projects import ProjectCalls
 from troth.client.protocols import ProtocolCalls
 from troth.client.scorers import ScorerCalls
+from troth.client.studies import StudyCalls
 from troth.client.suites import SuiteCalls
 from troth.client.transports import AwaitingTransport, BlockingTransport
 
@@ -22,6 +23,7 @@ class _Calls(
     SuiteCalls,
     EvaluationCalls,
     HumanCheckCalls,
+    StudyCalls,
     BacktestCalls,
     CancelCalls,
     BaselineCalls,

@@ -265,6 +265,7 @@ def fitting_protocols(dataset: Ref | None) -> Steps[list[Row]]:
         row
         for row in (yield from matches("protocols", None))
         if set(row["terms"]["labels"]) <= set(record.labels)
+        and not row["terms"].get("sequential")
         and row["terms"].get("dataset_id") in (None, record.dataset_id)
         and row["terms"].get("holdout_id") in (None, record.holdout_id)
     ]

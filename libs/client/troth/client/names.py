@@ -25,7 +25,7 @@ def id_of(kind: str, ref: Ref) -> str | None:
         return ref.strip() if _ID.fullmatch(ref.strip()) else None
     if not (found := getattr(ref, _id_field(kind), None)):
         raise InvalidArgument(
-            "wrong_record", f"Give a {kind[:-1]}'s name, id or record, not a {type(ref).__name__}."
+            "wrong_record", f"Give a {_one(kind)}'s name, id or record, not a {type(ref).__name__}."
         )
     return str(found)
 
@@ -50,6 +50,7 @@ def matches(kind: str, name: str | None, **filters: str | None) -> Steps[list[Ro
     """Every record that fits, on however many pages: the oldest may be the one that is meant."""
     if name is None:
         rows = yield from pages(f"/v1/{kind}", None, **filters)
+        rows = [row for row in rows if not _is_of_a_study(row)]
     else:
         rows = yield from pages(f"/v1/{kind}", None, name=name.strip(), **filters)
         stem, version = name_and_version(name)
@@ -67,8 +68,8 @@ def only(kind: str, name: str | None, rows: Sequence[Row]) -> str:
     if name is None:
         raise InvalidArgument(
             "choice_required",
-            f"Say which {kind[:-1]} you mean with --{kind[:-1]} (in Python, {kind[:-1]}=), by name "
-            f"or id:{listing}{more}",
+            f"Say which {_one(kind)} you mean with --{_one(kind)} (in Python, {_one(kind)}=), "
+            f"by name or id:{listing}{more}",
         )
     raise InvalidArgument(
         "ambiguous_name", f"{name!r} fits {len(rows)} {kind}. Use one of the ids:{listing}{more}"
@@ -80,11 +81,20 @@ def unknown(kind: str, name: str | None) -> Steps[NotFound]:
     names = ", ".join(dict.fromkeys(map(full_name, newest)))
     wanted = "fits" if name is None else f"is called {name!r}"
     advice = f"The newest are: {names}." if names else "There are none yet: add one first."
-    return NotFound("name_unknown", f"No {kind[:-1]} {wanted}. {advice}")
+    return NotFound("name_unknown", f"No {_one(kind)} {wanted}. {advice}")
+
+
+def _is_of_a_study(row: Row) -> bool:
+    """A study's own model and datasets are never taken for the server's only one."""
+    return bool(row.get("study")) or str(row.get("dataset_id")).startswith("std_")
+
+
+def _one(kind: str) -> str:
+    return "study" if kind == "studies" else kind[:-1]
 
 
 def _id_field(kind: str) -> str:
-    return f"{kind[:-1]}_id"
+    return f"{_one(kind)}_id"
 
 
 def _row_id(row: Row, kind: str) -> str:

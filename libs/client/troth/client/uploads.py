@@ -1,11 +1,11 @@
-"""A file or an in-memory table, on its way to /v1/files."""
+"""A file or an in-memory table, on its way to the server."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from troth.client.calls import Compute, Request, Steps
 from troth.client.steps import parse
@@ -14,6 +14,8 @@ from troth_contracts.errors import InvalidArgument
 from troth_contracts.files import FileRecord
 from troth_contracts.parts import are_paths, expand, expand_all, is_in_parts, pack
 from troth_contracts.refusals import unusable_file
+
+T = TypeVar("T")
 
 
 class _Frame(Protocol):
@@ -35,19 +37,28 @@ def upload(table: TableLike) -> Steps[str]:
 def uploaded(table: TableLike) -> Steps[FileRecord]:
     if isinstance(table, FileRecord):
         return table
+    return (yield from sent(table, _send))
+
+
+def sent(table: TableLike, send: Callable[[Path, str], Steps[T]]) -> Steps[T]:
+    """Make one file of the table, and `send` it with a name that can stand in a message."""
+
+    def named(path: Path, name: str) -> Steps[T]:
+        return send(path, "".join(filter(str.isprintable, name))[-200:].strip() or "table")
+
     if are_paths(table) and len(table) == 1:
         table = table[0]
     if are_paths(table) or (isinstance(table, str | PathLike) and is_in_parts(table)):
         with TemporaryDirectory() as folder:
             archive = Path(folder, "parts.zip")
             yield Compute(lambda: _pack(table, archive))
-            return (yield from _send(archive, f"{table_name(table)}.parts.zip"))
+            return (yield from named(archive, f"{table_name(table)}.parts.zip"))
     if not isinstance(table, str | PathLike):
         require_polars("A table in memory, unlike a file,")
         with TemporaryDirectory() as folder:
             copy = Path(folder, "table.parquet")
             yield Compute(lambda: _write_parquet(table, copy))
-            return (yield from _send(copy, copy.name))
+            return (yield from named(copy, copy.name))
     path = Path(table).expanduser()
     try:
         source = path.open("rb")
@@ -55,11 +66,11 @@ def uploaded(table: TableLike) -> Steps[FileRecord]:
         raise unusable_file(error) from None
     with source:
         if path.is_file():
-            return (yield from _send(path, path.name))
+            return (yield from named(path, path.name))
         # A pipe can be read only once, and a request may have to be repeated.
         with TemporaryDirectory() as folder, Path(folder, "piped").open("wb", 0) as spool:
             yield Compute(lambda: shutil.copyfileobj(source, spool))
-            return (yield from _send(Path(spool.name), path.name))
+            return (yield from named(Path(spool.name), path.name))
 
 
 def table_name(table: TableLike) -> str:
@@ -85,8 +96,7 @@ def _pack(source: Any, archive: Path) -> None:
 
 
 def _send(path: Path, name: str) -> Steps[FileRecord]:
-    printable = "".join(filter(str.isprintable, name))[-200:].strip() or "table"
-    return parse(FileRecord, (yield Request("POST", "/v1/files", {"name": printable}, upload=path)))
+    return parse(FileRecord, (yield Request("POST", "/v1/files", {"name": name}, upload=path)))
 
 
 def _write_parquet(table: object, path: Path) -> None:

@@ -73,11 +73,20 @@ _LEFT_OUT = {
     "outcome_not_available": "whose outcomes came after their partition",
 }
 
+_NOT_NEW = (
+    "Troth held the outcomes of some of these rows before their predictions were sealed, or the "
+    "ledger has lost entries since the study began. Start a study on new rows. For the same "
+    "entities at another time, give --anchor."
+)
+
 
 def why_not_confirmatory(standing: Standing) -> list[str]:
     """For each reason, what it means and what to do."""
+    said = {"reused_holdout": _NOT_NEW} if standing.proved_order else {}
     return [
-        " ".join([_NOT_CONFIRMATORY[reason], *_who_looked(standing)])
+        said[reason]
+        if reason in said
+        else " ".join([_NOT_CONFIRMATORY[reason], *_who_looked(standing)])
         if reason == "reused_holdout"
         else _NOT_CONFIRMATORY[reason]
         for reason in standing.not_confirmatory_because

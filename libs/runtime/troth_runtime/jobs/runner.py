@@ -9,9 +9,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any, Generic
-
-from sqlalchemy import func, select
+from typing import Any, Generic, Protocol
 
 from troth_contracts.errors import DataLoss, TrothError, Unavailable
 from troth_contracts.events import Event, JobFailed, JobStarted
@@ -105,7 +103,7 @@ class JobRunner(Generic[J]):
             await asyncio.sleep(min(_WATCH_SECONDS, allowed.total_seconds()))
             with suppress(Unavailable, *DATABASE_DOWN):
                 running = await runtime.records().everywhere().list(kind.records, status="running")
-                now, tick = await self._now() if running else datetime.now(UTC), time.monotonic()
+                now, tick = await runtime.now() if running else datetime.now(UTC), time.monotonic()
                 launches = (job.launched_position for job in running)
                 first_seen = {launch: first_seen.get(launch, tick) for launch in launches}
                 oldest = now - min((job.launched_at or now for job in running), default=now)
@@ -121,14 +119,17 @@ class JobRunner(Generic[J]):
         same_launch = job.launched_position == seen.launched_position
         return self._kind.expire(command, job) if same_launch else []
 
-    async def _now(self) -> datetime:
-        """The earlier of two clocks, so that one replica's wrong clock times nothing out."""
-        async with self._runtime.engine.connect() as connection:
-            in_database: datetime = (await connection.execute(select(func.now()))).scalar_one()
-        return min(in_database, datetime.now(UTC))
+
+class Runner(Protocol):
+    """Whatever does the work that one durable consumer delivers."""
+
+    @property
+    def consumer(self) -> str: ...
+
+    async def handle(self, delivery: Delivery[Any], /) -> None: ...
 
 
-def running_jobs(runtime: Runtime, *runners: JobRunner[Any]) -> AbstractAsyncContextManager[None]:
+def running_jobs(runtime: Runtime, *runners: Runner) -> AbstractAsyncContextManager[None]:
     """Take each runner's jobs from its consumer, as many at once as there are workers."""
     handlers = {runner.consumer: runner.handle for runner in runners}
     # A job that gives way may cost an attempt, if another replica takes it up.

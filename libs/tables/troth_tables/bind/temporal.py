@@ -54,7 +54,7 @@ def _refuse_spanning(rows: pl.DataFrame) -> None:
 
 
 def refuse_short_partitions(
-    plan: TemporalPlan, start: datetime, horizon_days: int, calendar: Calendar
+    plan: TemporalPlan, start: datetime, horizon_days: float, calendar: Calendar
 ) -> None:
     """No target could both begin and end inside a partition that is shorter than the horizon."""
     for name, end in plan.ends(calendar).items():
@@ -69,7 +69,7 @@ def refuse_short_partitions(
 
 
 def apply_plan(
-    table: Table, frame: pl.DataFrame, columns: DatasetColumns, plan: TemporalPlan, horizon: int
+    table: Table, frame: pl.DataFrame, columns: DatasetColumns, plan: TemporalPlan, horizon: float
 ) -> pl.DataFrame:
     """Partition an uploaded table. `frame` holds its bound columns, in the table's order."""
     calendar = calendar_of(table, columns.anchor or "")

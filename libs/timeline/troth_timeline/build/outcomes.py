@@ -98,7 +98,7 @@ def observed(
 
 
 def _owning_anchors(
-    table: EventTable, anchors: Anchors, keys: pl.Series, moments: Ints, maturation: int
+    table: EventTable, anchors: Anchors, keys: pl.Series, moments: Ints, maturation: float
 ) -> Ints:
     """The anchor that each observation belongs to, or -1."""
     histories = table.histories

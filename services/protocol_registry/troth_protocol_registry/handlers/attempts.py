@@ -2,10 +2,12 @@
 
 from troth_contracts.datasets import ModelRecord
 from troth_contracts.declarations import ProtocolRecord
+from troth_contracts.holdouts import AccessRecord
 from troth_domain.attempts import (
     NO_ATTEMPTS,
     Attempts,
     count_attempts,
+    is_an_attempt,
     same_artifact,
     share_a_label,
 )
@@ -14,6 +16,7 @@ from troth_domain.holdouts import ACCESSES
 from troth_domain.job_inputs import access_id_of
 from troth_domain.protocols import PROTOCOLS
 from troth_domain.scorers import MODELS
+from troth_domain.studies import STUDIES, look_report_id
 from troth_records.loading import labels_of
 from troth_runtime.projection.read_model import ReadModel
 
@@ -32,11 +35,26 @@ async def load_attempts(
     jobs = await records.list(EVALUATIONS, model_id=model_ids)
     receipts = await records.find_each(ACCESSES, [access_id_of(job.report_id) for job in jobs])
     labels = (await labels_of(records, protocol.terms.labels)).values()
+
+    async def on_a_shared_label(protocol_id: str) -> bool:
+        theirs = (await records.get(PROTOCOLS, protocol_id)).terms.labels
+        return share_a_label(labels, (await labels_of(records, theirs)).values())
+
     earlier = []
     for job, receipt in zip(jobs, receipts.values(), strict=True):
         # A verdict can be exploratory for what only its measurement showed.
-        if receipt and receipt.standing.confirmatory and job.confirmatory is not False:
-            theirs = (await records.get(PROTOCOLS, job.protocol_id)).terms.labels
-            if share_a_label(labels, (await labels_of(records, theirs)).values()):
-                earlier.append(job)
-    return count_attempts(earlier)
+        counts = receipt and receipt.standing.confirmatory and job.confirmatory is not False
+        if counts and await on_a_shared_label(job.protocol_id):
+            earlier.append(job)
+    unfinished, evaluated = 0, {job.study_id for job in jobs}
+    for study in await records.list(STUDIES, model_id=model_ids - {model.model_id}):
+        if study.study_id not in evaluated and await on_a_shared_label(study.protocol_id):
+            taken = await study_receipts(records, study.study_id, study.looks_opened)
+            unfinished += is_an_attempt(study, [each.standing for each in taken])
+    return count_attempts(earlier, unfinished)
+
+
+async def study_receipts(records: ReadModel, study_id: str, looks: int) -> list[AccessRecord]:
+    """Of the study's first looks, in order."""
+    ids = [access_id_of(look_report_id(study_id, look + 1)) for look in range(looks)]
+    return [each for each in (await records.find_each(ACCESSES, ids)).values() if each]

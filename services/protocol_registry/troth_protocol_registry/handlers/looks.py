@@ -16,8 +16,9 @@ from troth_domain.protocols import PROTOCOLS
 from troth_domain.scorers import MODELS
 from troth_domain.scores import SCORES
 from troth_domain.standing import EVENTS, History, left_out
-from troth_protocol_registry.handlers.attempts import load_attempts
+from troth_protocol_registry.handlers.attempts import load_attempts, study_receipts
 from troth_protocol_registry.overlap.tracker import OverlapTracker
+from troth_protocol_registry.studies.history import as_looks, load_study_history
 from troth_runtime.projection.read_model import ReadModel
 from troth_runtime.runtime import Runtime
 
@@ -93,22 +94,34 @@ async def load_look(
     protocol, attempts = None, 0
     if look.protocol_id is not None and look.purpose != "winnability":
         protocol = await records.get(PROTOCOLS, look.protocol_id)
+        # A study's later looks repeat its number, so under such terms the last is not the highest.
         last = await records.list(
-            ACCESSES, limit=1, protocol_id=look.protocol_id, purpose="confirmatory"
+            ACCESSES,
+            limit=None if dataset.study and dataset.study.look == 1 else 1,
+            protocol_id=look.protocol_id,
+            purpose="confirmatory",
         )
-        attempts = last[0].standing.protocol_attempt if last else 0
+        attempts = max((each.standing.protocol_attempt for each in last), default=0)
     model = await records.get(MODELS, look.model_id) if look.model_id else None
-    earlier = NO_ATTEMPTS
-    if model and protocol and look.purpose == "confirmatory":
+    earlier, in_study = NO_ATTEMPTS, []
+    if model and dataset.study:
+        receipts = await study_receipts(records, dataset.study.study_id, dataset.study.look - 1)
+        in_study = [each.standing for each in receipts]
+        history = await load_study_history(overlaps, dataset, records)
+    else:
+        history = await _load_history(overlaps, dataset, records)
+    is_numbered = any(each.confirmatory for each in in_study)
+    if model and protocol and look.purpose == "confirmatory" and not is_numbered:
         earlier = await load_attempts(records, model, protocol)
     return LookState(
         holdout=dataset.holdout,
         accesses=await _count_accesses(records, dataset.holdout),
-        history=await _load_history(overlaps, dataset, records),
+        history=history,
         protocol=protocol,
         attempts=attempts,
         model=model,
         artifact_attempts=earlier,
+        earlier_in_study=in_study,
         scores=list((await records.get_each(SCORES, look.scores_ids)).values()),
     )
 
@@ -124,9 +137,9 @@ async def _load_history(
     """Rows are recognised in every project, and a holdout's name only in its own."""
     table_of(dataset)
     everywhere = records.everywhere()
-    found = await overlaps.of(dataset)
+    found = await as_looks(await overlaps.of(dataset), everywhere)
     books = await everywhere.get_each(OVERLAP_SOURCES, [id_ for id_, of in found if of == EVENTS])
-    others = {books[id_].dataset_id if id_ in books else id_ for id_, _ in found}
+    others = {(id_ in books and books[id_].dataset_id) or id_ for id_, _ in found}
     related = await everywhere.get_each(DATASETS, sorted(others - {dataset.dataset_id}))
     if dataset.holdout_id is not None:
         siblings = await records.list(DATASETS, holdout_id=dataset.holdout_id)

@@ -3,6 +3,7 @@
 from troth_contracts.bundles import BundleRecord, BundleRequest, SlotMove
 from troth_contracts.datasets import ModelRecord, ModelRequest
 from troth_domain import scorers, slots
+from troth_domain.admission import check_not_of_study
 from troth_domain.commands import Caller
 from troth_domain.datasets import DATASETS
 from troth_domain.scorers import BUNDLES, MODELS
@@ -13,7 +14,7 @@ from troth_runtime.runtime import Runtime
 
 
 async def register_model(runtime: Runtime, caller: Caller, request: ModelRequest) -> ModelRecord:
-    await runtime.get(DATASETS, request.dataset_id)
+    check_not_of_study(await runtime.get(DATASETS, request.dataset_id))
     return await runtime.create(caller, MODELS, scorers.model_registered(request))
 
 

@@ -4,22 +4,28 @@ import asyncio
 import logging
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from troth_contracts.datasets import DatasetRecord
 from troth_contracts.errors import TrothError
-from troth_domain.datasets import DATASETS
+from troth_domain.datasets import DATASETS, table_of
 from troth_domain.overlap_sources import OVERLAP_SOURCES, OverlapSource
 from troth_domain.scores import SCORES
 from troth_domain.snapshots import SNAPSHOTS
 from troth_domain.standing import EVENTS, Overlap, Part
+from troth_domain.studies import BATCHES, look_dataset_id
 from troth_protocol_registry.overlap import index, numbering
 from troth_protocol_registry.overlap.index import IndexedSource, Link
-from troth_protocol_registry.overlap.work import Indexer, SourceKeys
+from troth_protocol_registry.overlap.work import BatchKeys, Indexer, SourceKeys
 from troth_runtime.database import DATABASE_DOWN, storage_error
 from troth_runtime.jobs.workers import Workers
 from troth_runtime.runtime import Runtime
 from troth_tables.overlap import matching
 from troth_tables.overlap.hashes import Hasher
 from troth_tables.overlap.sketch import Kind
+from troth_tables.storage import from_parquet
+from troth_tables.studies import ROW
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +52,15 @@ class OverlapTracker:
         while True:
             async with self._runtime.engine.connect() as connection:
                 links = await index.links(connection, dataset.dataset_id, head)
+            links = [link for link in links if not _in_the_same_study(dataset, link.theirs.owner)]
             if all(link.masks is not None for link in links):
                 return _by_part(links)
             await self._compare(dataset, links)
+
+    async def rows_in_study(self, dataset: DatasetRecord) -> NDArray[np.int64]:
+        """For each target of a study's look, its place in the order of sealing."""
+        content = await asyncio.to_thread(self._runtime.blobs.get, table_of(dataset).blob)
+        return (await asyncio.to_thread(from_parquet, content, [ROW]))[ROW].to_numpy()
 
     async def _compare(self, dataset: DatasetRecord, links: Sequence[Link]) -> None:
         records = self._runtime.records().everywhere()
@@ -82,10 +94,12 @@ class OverlapTracker:
                         break
                     head = source.head
 
-    async def _load(self, source: OverlapSource) -> SourceKeys:
+    async def _load(self, source: OverlapSource) -> SourceKeys | BatchKeys:
         records = self._runtime.records().everywhere()
         head = IndexedSource(source.position, _entry(source), self._key_id)
-        dataset = await records.get(DATASETS, source.dataset_id)
+        if source.batch_id:
+            return BatchKeys(head, await records.get(BATCHES, source.batch_id))
+        dataset = await records.get(DATASETS, source.dataset_id or "")
         if source.backtest_id and source.outcomes_as_of:
             snapshot = await records.get(SNAPSHOTS, dataset.snapshot_id or "")
             return SourceKeys(
@@ -117,6 +131,13 @@ class OverlapTracker:
         if due:
             await self._worker.run(self._indexer.merge_some)
         return bool(due)
+
+
+def _in_the_same_study(dataset: DatasetRecord, owner: str) -> bool:
+    if (own := dataset.study) is None:
+        return False
+    earlier = (look_dataset_id(own.study_id, look) for look in range(1, own.look))
+    return owner.startswith(own.study_id) or owner in earlier
 
 
 def _entry(source: OverlapSource) -> str:

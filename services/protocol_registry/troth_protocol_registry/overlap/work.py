@@ -1,9 +1,7 @@
 """Sketching, indexing and comparing. These run in the indexer's process, which has its own
 connection to PostgreSQL."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -16,11 +14,13 @@ from sqlalchemy.ext.asyncio import AsyncEngine
 
 from troth_contracts.datasets import DatasetRecord, ScoresRecord
 from troth_contracts.event_data import SnapshotRecord
+from troth_contracts.studies import BatchRecord
 from troth_domain.datasets import table_of
+from troth_domain.overlap_sources import batch_owner
 from troth_protocol_registry.overlap import index, numbering
 from troth_protocol_registry.overlap.index import IndexedSource, Link, StoredSketch
+from troth_protocol_registry.worker_database import with_engine
 from troth_runtime.blobs import Blobs
-from troth_runtime.database import DATABASE_DOWN, open_engine, storage_error
 from troth_runtime.settings import Settings
 from troth_tables.overlap import derived, matching
 from troth_tables.overlap.hashes import Hasher
@@ -33,16 +33,6 @@ T = TypeVar("T")
 
 _MOST_RUNS = 24
 """Merging is for idle moments, until the runs are this many."""
-
-_SESSION = {
-    "synchronous_commit": "off",  # A commit that a crash takes back is simply done again.
-    "enable_seqscan": "off",  # A plan that was made for an empty index outlives its growth.
-    "jit": "off",
-}
-
-_runner = asyncio.Runner()
-_kept_open = AsyncExitStack()
-_engines: dict[str, AsyncEngine] = {}
 
 
 @dataclass(frozen=True)
@@ -57,6 +47,18 @@ class SourceKeys:
 
 
 @dataclass(frozen=True)
+class BatchKeys:
+    """What a batch of a study's outcomes adds."""
+
+    head: IndexedSource
+    batch: BatchRecord
+
+    @property
+    def owner(self) -> str:
+        return batch_owner(self.batch.study_id, self.batch.position)
+
+
+@dataclass(frozen=True)
 class Indexer:
     """All that the work needs, small enough to be sent with each call."""
 
@@ -65,7 +67,7 @@ class Indexer:
     blobs: Blobs
     key: bytes
 
-    def add(self, after: IndexedSource | None, source: SourceKeys) -> bool:
+    def add(self, after: IndexedSource | None, source: SourceKeys | BatchKeys) -> bool:
         """False if the index is no longer at `after`, as when another replica was first."""
         sketches = [
             (StoredSketch(source.owner, table.kind, blob, tuple(table.labels)), Lanes(table))
@@ -145,10 +147,16 @@ class Indexer:
     def _events(self, snapshot: SnapshotRecord) -> pl.DataFrame:
         return from_parquet(self.blobs.get(snapshot.table.blob), ["entity", "time"])
 
-    def _sketches(self, source: SourceKeys) -> Iterator[tuple[KeyedTable, str]]:
+    def _sketches(self, source: SourceKeys | BatchKeys) -> Iterator[tuple[KeyedTable, str]]:
         """Each with its blob."""
         hasher = Hasher(self.key)
-        if source.book:
+        tables: Iterable[KeyedTable]
+        if isinstance(source, BatchKeys):
+            # As train rows, they are found by other tables and look for none themselves.
+            rows = _keys_and_outcomes(self.blobs.get(source.batch.table.blob))
+            ids = sketch(rows.with_columns(split=pl.lit("train")), self.key)
+            tables = [KeyedTable(Kind.IDS, ids, sorted(Role.LABEL.keys(rows.columns)))]
+        elif source.book:
             snapshot, through = source.book
             tables = derived.by_events(self._events(snapshot), through, hasher)
         elif source.scores:
@@ -180,19 +188,7 @@ class Indexer:
         return self.blobs.get(table_of(dataset).blob)
 
     def _with_engine(self, work: Callable[[AsyncEngine], Awaitable[T]]) -> T:
-        """The connection lasts as long as the process, since opening one outlasts a small job."""
-
-        async def run() -> T:
-            url = self.settings.database_url.get_secret_value()
-            if url not in _engines:
-                opening = open_engine(self.settings, self.service, **_SESSION)
-                _engines[url] = await _kept_open.enter_async_context(opening)
-            return await work(_engines[url])
-
-        try:
-            return _runner.run(run())
-        except DATABASE_DOWN as error:
-            raise storage_error(error) from error
+        return with_engine(self.settings, self.service, work)
 
 
 def _keys_and_outcomes(table: bytes) -> pl.DataFrame:

@@ -2,6 +2,8 @@
 
 import asyncio
 import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +15,7 @@ from troth_contracts.errors import InvalidArgument, TooLarge
 from troth_contracts.files import FileRecord
 from troth_domain.commands import Caller
 from troth_domain.files import FILES, uploaded
+from troth_domain.studies import STUDIES
 from troth_protocol_registry.context import NAME, Context
 from troth_runtime.blobs import digest_of
 from troth_runtime.http.auth import Author
@@ -25,38 +28,52 @@ add_list(router, NAME, FILES)
 add_get(router, NAME, FILES, "file_id")
 
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+BYTES_BODY = {"requestBody": {"required": True, "content": _BYTES}}
 
 
-@router.post("", openapi_extra={"requestBody": {"required": True, "content": _BYTES}})
+@router.post("", openapi_extra=BYTES_BODY)
 async def upload_file(
     request: Request, name: Annotated[Name, Query()], caller: Author, context: Context
 ) -> FileRecord:
     runtime = context.runtime
-    limit, quota = runtime.settings.max_upload_bytes, runtime.settings.quota_of(caller.project)
+    async with spooled(request, name, runtime) as (path, size):
+        if runtime.settings.quota_of(caller.project).storage_bytes is None:
+            return await _store(runtime, caller, name, path, size)
+        digest = await asyncio.to_thread(digest_of, path)
+        async with runtime.quota_lock(FILES):
+            await check_storage(runtime, size, digest)
+            return await _store(runtime, caller, name, path, size)
 
-    def check_size(size: int) -> None:
+
+@asynccontextmanager
+async def spooled(request: Request, name: str, runtime: Runtime) -> AsyncIterator[tuple[Path, int]]:
+    """The request's body in a temporary file, and its size."""
+    limit, quota = runtime.settings.max_upload_bytes, runtime.settings.quota_of(runtime.project)
+
+    async def check_size(size: int) -> None:
         _check_size(size, limit)
         if quota.storage_bytes is not None and size > quota.storage_bytes:
-            quota.check_storage(stored, size)
+            await check_storage(runtime, size)
 
-    stored = [] if quota.storage_bytes is None else await runtime.records().list(FILES)
-    check_size(int(request.headers.get("content-length", 0)))
+    await check_size(int(request.headers.get("content-length", 0)))
     with tempfile.NamedTemporaryFile(prefix="troth-") as spool:
         try:
             async for chunk in request.stream():
-                check_size(spool.tell() + len(chunk))
+                await check_size(spool.tell() + len(chunk))
                 await asyncio.to_thread(spool.write, chunk)
         except ClientDisconnect:
             raise InvalidArgument("upload_cut_short", "The upload broke off. Repeat it.") from None
         if not (size := spool.tell()):
             raise InvalidArgument("file_empty", f"{name} is empty. Send its bytes as the body.")
         await asyncio.to_thread(spool.flush)
-        if quota.storage_bytes is None:
-            return await _store(runtime, caller, name, Path(spool.name), size)
-        digest = await asyncio.to_thread(digest_of, Path(spool.name))
-        async with runtime.quota_lock(FILES):
-            quota.check_storage(await (await runtime.current()).list(FILES), size, digest)
-            return await _store(runtime, caller, name, Path(spool.name), size)
+        yield Path(spool.name), size
+
+
+async def check_storage(runtime: Runtime, size: int, digest: str = "") -> None:
+    if (quota := runtime.settings.quota_of(runtime.project)).storage_bytes is not None:
+        records = await runtime.current()
+        files, studies = await records.list(FILES), await records.list(STUDIES)
+        quota.check_storage([*files, *studies], size, digest)
 
 
 async def _store(runtime: Runtime, caller: Caller, name: str, path: Path, size: int) -> FileRecord:
