@@ -24,6 +24,19 @@ class Need(Contract):
     """The chance of a pass at some other sizes."""
 
 
+class StudyPlan(Contract):
+    """The size of a study, in rows."""
+
+    max_units: int
+    expected_units: int
+    """The average at which it ends, if the effect is as assumed."""
+    z_boundaries: tuple[float, ...]
+    passed_by_look: tuple[float, ...]
+    """The chance that it has passed by each look."""
+    power_at: dict[int, float] = {}
+    """The chance of a pass at the `max_units` that was asked about."""
+
+
 class Plan(Contract):
     schema_version: Literal[1] = 1
     units: int
@@ -34,5 +47,6 @@ class Plan(Contract):
     alpha: float
     looks: int
     pilot_units: int | None = None
+    study: StudyPlan | None = None
     criteria: tuple[Need, ...]
     notes: tuple[str, ...] = ()

@@ -1,8 +1,10 @@
 """How many units a criterion needs."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate
 from statistics import NormalDist
 
 from troth_contracts.evidence import Comparison
@@ -35,6 +37,24 @@ class Spread:
         """The chance of a pass when the true improvement is `gap` above the margin."""
         left = gap - self.guard * self.units / units
         return power_at(units, self.units, self.standard_error, left, alpha)
+
+    def passed_by_look(
+        self, units: int, gap: float, alpha: float, looks: int, fewest: int
+    ) -> list[float]:
+        """The chance that a study of so many units has passed by each of its looks.
+
+        A look with under `fewest` cannot pass. A guard grows as the square of the boundary.
+        """
+        from troth_stats.boundaries import boundaries, stopping_chances
+
+        plain, limits = -NormalDist().inv_cdf(alpha / 2), []
+        for look, boundary in enumerate(boundaries(alpha, looks), 1):
+            size = units * look / looks
+            left = gap - self.guard * self.units / size * (boundary / plain) ** 2
+            error = self.standard_error * math.sqrt(self.units / size)
+            ahead = left / error if error else math.copysign(math.inf, left)
+            limits.append(boundary - ahead if size >= fewest else math.inf)
+        return list(accumulate(stopping_chances(limits)))
 
     def units_for(self, gap: float, alpha: float, power: float = 0.8) -> int | None:
         """None where no amount of data within reason would do."""

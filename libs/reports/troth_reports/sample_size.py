@@ -1,6 +1,9 @@
 """How many units a protocol needs, for a terminal."""
 
-from troth_contracts.sample_size import Need, Plan
+from itertools import count
+
+from troth_contracts.protocol import Sequential
+from troth_contracts.sample_size import Need, Plan, StudyPlan
 from troth_reports.formats.terminal import blocks, table
 
 
@@ -24,7 +27,23 @@ def plan_text(found: Plan) -> str:
     if found.units_for_all:
         headline += f" All criteria must pass. The hardest alone takes {found.units:,}."
     header = ["metric", "against", "effect", "must be", "units", "chance of a pass"]
-    return blocks(headline, table(header, rows), *found.notes)
+    study = _study_text(found.study) if found.study else ()
+    return blocks(headline, table(header, rows), *study, *found.notes)
+
+
+def _study_text(study: StudyPlan) -> tuple[str, str]:
+    looks = len(study.z_boundaries)
+    terms = Sequential.model_construct(max_units=study.max_units, looks=looks)
+    said = f"Declare `sequential: {{max_units: {study.max_units}, looks: {looks}}}`."
+    if looks > 1:
+        said += f" With this effect, the study ends after {study.expected_units:,} rows on average."
+    for rows, power in study.power_at.items():
+        said += f" A max_units of {rows:,} gives a pass {power:.0%} of the time."
+    steps = [
+        (look, f"{terms.units_at(look):,}", f"{boundary:.4f}", f"{passed:.0%}")
+        for look, boundary, passed in zip(count(1), study.z_boundaries, study.passed_by_look)
+    ]
+    return said, table(["look", "rows", "z boundary", "passed by then"], steps)
 
 
 def _subject(need: Need) -> str:

@@ -68,13 +68,14 @@ def boundaries(
     return tuple(found)
 
 
-def stopping_chances(limits: Sequence[float], drift: float) -> list[float]:
-    """The chance of passing at each look, if the statistic's mean at the last one is `drift`."""
-    running, chances = _Running(), []
-    for look, correlation in enumerate(_even_correlations(len(limits)), 1):
-        boundary = limits[look - 1] - drift * math.sqrt(look / len(limits))
-        boundary = min(max(boundary, _LOWEST), -_LOWEST)
-        chances.append(running.crossing(boundary, correlation))
+def stopping_chances(distances: Sequence[float]) -> list[float]:
+    """The chance of passing at each look, given how far each boundary is above the mean there."""
+    running, chances = _Running(), [0.0] * len(distances)
+    for look, correlation in enumerate(_even_correlations(len(distances)), 1):
+        boundary = min(max(distances[look - 1], _LOWEST), -_LOWEST)
+        chances[look - 1] = running.crossing(boundary, correlation)
+        if boundary == _LOWEST:
+            break
         running.advance(boundary, correlation, _detail(look))
     return chances
 

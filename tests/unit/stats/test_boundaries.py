@@ -37,7 +37,7 @@ def test_uneven_information_gives_rpacts_boundaries_for_the_same_spending():
 @pytest.mark.parametrize(("alpha", "looks"), [(0.05, 40), (1e-9, 10), (0.5, 2)])
 def test_no_look_spends_more_than_its_share(alpha, looks):
     limits = boundaries(alpha, looks)
-    spent = 2 * np.cumsum(stopping_chances(limits, 0))
+    spent = 2 * np.cumsum(stopping_chances(limits))
     assert spent[-1] == pytest.approx(alpha, rel=1e-5)
     for look, limit in enumerate(limits, 1):
         allowed = alpha_spent(alpha, look / looks)
@@ -49,7 +49,9 @@ def test_stopping_chances_are_those_of_simulated_walks():
     limits, steps = boundaries(0.05, 5), np.arange(1, 6)
     noise = np.random.default_rng(0).normal(size=(100_000, 5)).cumsum(axis=1) / np.sqrt(steps)
     crossed = np.maximum.accumulate(noise + 2.8 * np.sqrt(steps / 5) > limits, axis=1)
-    assert np.cumsum(stopping_chances(limits, 2.8)) == pytest.approx(crossed.mean(0), abs=0.005)
+    assert np.cumsum(stopping_chances(limits - 2.8 * np.sqrt(steps / 5))) == pytest.approx(
+        crossed.mean(0), abs=0.005
+    )
 
 
 @pytest.mark.parametrize("rows", [60, 2000])

@@ -10,14 +10,15 @@ from troth_contracts.base import Contract
 from troth_contracts.config_files import as_model
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.evidence import Comparison, Support
-from troth_contracts.protocol import ProtocolTerms
+from troth_contracts.protocol import Count, ProtocolTerms
 from troth_contracts.report import Criterion, Report
-from troth_contracts.sample_size import Need, Plan
+from troth_contracts.sample_size import Need, Plan, StudyPlan
 from troth_domain.criteria import declared, fewest_units
 from troth_judging.sizing import Spread, fewest_for
 from troth_metrics.catalog import METRICS
 from troth_reports.formatting import number
 from troth_reports.verdict.sentences import name_of, subject, why_not_evaluated
+from troth_stats.boundaries import boundaries
 from troth_stats.power import auc_standard_error, discordance_standard_error
 
 Chance = Annotated[float, Field(gt=0, lt=1)]
@@ -33,6 +34,9 @@ class Aim(Contract):
     power: float = Field(default=0.8, ge=0.5, lt=1)
     alpha: float = Field(default=_DEFAULT["alpha"], ge=1e-4, le=0.5)
     looks: int = Field(default=1, ge=1, le=100)
+    sequential: bool = False
+    """The looks are a study's, at growing data. Otherwise they are tries at one holdout."""
+    max_units: Count | None = None
     metric: str | None = None
     reference_auc: Chance | None = None
     positive_share: Chance | None = None
@@ -53,8 +57,19 @@ class _Sizing:
     alpha: float
     share: float = 1.0
     """Of the whole set's units that its slice has."""
+    study_looks: int = 1
+
+    def passed_by_look(self, units: int) -> list[float]:
+        here, fewest = max(round(units * self.share), 1), round(self.fewest * self.share)
+        missed = [0.0] * self.study_looks
+        for spread, room in self.sides:
+            passed = spread.passed_by_look(here, room, self.alpha, self.study_looks, fewest)
+            missed = [before + 1 - chance for before, chance in zip(missed, passed, strict=True)]
+        return [max(1 - each, 0.0) for each in missed]
 
     def chance(self, units: int) -> float:
+        if self.study_looks > 1:
+            return self.passed_by_look(units)[-1]
         here = max(round(units * self.share), 1)
         missed = sum(1 - spread.power(here, room, self.alpha) for spread, room in self.sides)
         return max(1 - missed, 0.0)
@@ -70,7 +85,7 @@ class _Sizing:
         return Need(
             **self.named,
             units=units,
-            limited_by="power" if for_power >= self.fewest else "minimum_support",
+            limited_by="power" if for_power > self.fewest else "minimum_support",
             power_at={size: round(self.chance(size), 3) for size in sizes if self.sides},
         )
 
@@ -82,25 +97,39 @@ def plan(pilot: Any = None, **aim: Any) -> Plan:
     Each of its criteria is sized, and a bar or a gap at the value that the pilot shows.
     With no pilot, state `reference_auc`, `positive_share` and `correlation` for auc;
     `discordant_share` for accuracy or a pass rate; or `sd`, the spread of a unit's difference.
-    `aim` holds the fields of `Aim`.
+    `aim` holds the fields of `Aim`. With `sequential=True` it sizes a study of so many `looks`.
 
     >>> troth.plan(effect=0.05, discordant_share=0.2).units
     """
     aim = {name: value for name, value in aim.items() if value is not None}
-    notes, pilot_units = [], None
+    notes, pilot_units, rows_each = [], None, 1.0
     if pilot is None:
         wanted = as_model(aim, Aim)
         sizings = [_from_assumptions(wanted)]
     else:
         report = as_model(getattr(pilot, "report", pilot), Report)
-        wanted = as_model({"alpha": report.terms.alpha, "looks": report.terms.looks} | aim, Aim)
+        terms = report.terms
+        study = terms.sequential.document() | {"sequential": True} if terms.sequential else {}
+        wanted = as_model({"alpha": terms.alpha, "looks": terms.looks} | study | aim, Aim)
         sizings = _from_pilot(report, wanted)
         pilot_units = max(support.units for support in report.evidence.support)
+        rows_each = max(it.targets + it.unlabelled for it in report.evidence.support) / pilot_units
         if wanted.effect is None and any(sizing.named["arm"] for sizing in sizings):
             notes.append(
                 "The effect is the pilot's own, and a pilot that looks good is often lucky. Give "
                 "as `effect` the smallest improvement that would matter."
             )
+    if wanted.sequential:
+        sizings = [replace(it, alpha=wanted.alpha, study_looks=wanted.looks) for it in sizings]
+        if rows_each > 1:
+            notes.append(
+                f"Each unit is taken to have {rows_each:.3g} rows, as in the pilot. More rows of "
+                "the same entities add less than new entities do."
+            )
+    elif wanted.max_units:
+        raise InvalidArgument("invalid_option", "`max_units` is a study's. Give `sequential` too.")
+    elif wanted.looks > 1:
+        notes.append("These looks are tries at one holdout. For a study's, give `sequential`.")
     needs = [_need(sizing, wanted.power) for sizing in sizings]
     if any(need.margin is None for need in needs):
         notes.append("A bar or a gap is sized at the pilot's own value, which may be a lucky one.")
@@ -120,8 +149,27 @@ def plan(pilot: Any = None, **aim: Any) -> Plan:
         alpha=wanted.alpha,
         looks=wanted.looks,
         pilot_units=pilot_units,
+        study=_study(sizings, max(for_all or 0, units), rows_each, wanted)
+        if wanted.sequential
+        else None,
         criteria=tuple(needs),
         notes=tuple(notes),
+    )
+
+
+def _study(sizings: list[_Sizing], units: int, rows_each: float, aim: Aim) -> StudyPlan:
+    def passed_by_look(size: int) -> list[float]:
+        each = zip(*(sizing.passed_by_look(size) for sizing in sizings), strict=True)
+        return [math.prod(chances) for chances in each]
+
+    passed, rows = passed_by_look(units), max(math.ceil(units * rows_each), aim.looks)
+    asked = [aim.max_units] if aim.max_units else []
+    return StudyPlan(
+        max_units=rows,
+        expected_units=round(rows * (1 - sum(passed[:-1]) / aim.looks)),
+        z_boundaries=boundaries(aim.alpha, aim.looks),
+        passed_by_look=tuple(round(chance, 3) for chance in passed),
+        power_at={n: round(passed_by_look(math.ceil(n / rows_each))[-1], 3) for n in asked},
     )
 
 

@@ -89,3 +89,30 @@ def test_the_command_plans_from_a_pilot_file_as_the_function_does(tmp_path, caps
         main(["plan", str(tmp_path / "pilot.csv"), *columns, "--effect", "0.02", "--json"])
     expected = troth.plan(troth.compare(truth, model, references), effect=0.02)
     assert json.loads(capsys.readouterr().out)["units"] == expected.units
+
+
+def test_a_study_takes_what_rpact_says_beside_a_fixed_test():
+    """getDesignCharacteristics, ten looks at 80%: inflationFactor and averageSampleNumber1."""
+    aim = {"effect": 0.002, "sd": 1}
+    fixed, study = troth.plan(**aim).units, troth.plan(**aim, sequential=True, looks=10).study
+    assert study.max_units / fixed == pytest.approx(1.0378, abs=0.002)
+    assert study.expected_units / fixed == pytest.approx(0.7943, abs=0.003)
+    assert study.passed_by_look[-1] == 0.8
+    assert troth.plan(**aim, sequential=True).study.max_units == fixed
+
+
+def test_a_studys_protocol_is_sized_in_rows(tmp_path, monkeypatch, capsys):
+    truth, model, references = rankings(400, 0)
+    table = pl.DataFrame({"customer": range(400), "churned": truth, "new": model, **references})
+    pl.concat([table, table.with_columns(pl.col("new") + 0.01)]).write_csv(tmp_path / "pilot.csv")
+    (tmp_path / "study.yaml").write_text(
+        "name: s\nprovenance: fixture\norder: before_outcomes\nmetrics: [auc]\ncomparators: [old]\n"
+        "labels: [{name: churned, task: binary}]\nsequential: {max_units: 500, looks: 5}\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    command = "plan pilot.csv --protocol study.yaml --model new --entity customer --effect 0.05"
+    with pytest.raises(SystemExit):
+        main([*command.split(), "--json"])
+    found = json.loads(capsys.readouterr().out)
+    assert (found["looks"], found["study"]["max_units"]) == (5, 2 * found["units"])
+    assert 0.05 < found["study"]["power_at"]["500"] < 0.7

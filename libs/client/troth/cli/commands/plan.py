@@ -26,6 +26,11 @@ def plan(
     power: Annotated[float, typer.Option(help="The wanted chance of a pass.")] = 0.8,
     alpha: Annotated[float | None, option("Default: the protocol's, or 0.05.")] = None,
     looks: Annotated[int | None, option("Default: the protocol's, or 1.")] = None,
+    sequential: Annotated[
+        bool | None,
+        typer.Option("--sequential", help="Size a study, with --looks at growing data."),
+    ] = None,
+    max_units: Annotated[int | None, option("A study's size, to learn its power.")] = None,
     metric: shared.Metrics = None,
     reference_auc: Annotated[float | None, option("No pilot, auc: the reference's.")] = None,
     positive_share: Annotated[float | None, option("No pilot, auc: of the units.")] = None,
@@ -78,7 +83,9 @@ def plan(
     troth plan pilot.csv --protocol protocol.yaml --model new --against current=old
     troth plan --effect 0.02 --reference-auc 0.8 --positive-share 0.1 --correlation 0.7
     troth plan --effect 0.05 --discordant-share 0.2
+    troth plan --effect 0.05 --discordant-share 0.2 --sequential --looks 10
     """
+    from troth.client.declaration import read_declaration
     from troth.local.plan import Aim
     from troth_reports.sample_size import plan_text
 
@@ -88,6 +95,9 @@ def plan(
         raise typer.BadParameter("an effect is in one metric's units", param_hint="--metric")
     aim = {name: context.params[name] for name in Aim.model_fields}
     aim["metric"] = metric[0] if metric and (protocol or not pilot) else None
+    if protocol and (study := read_declaration(protocol).sequential):
+        declared = study.document() | {"sequential": True}
+        aim |= {name: value for name, value in declared.items() if not aim[name]}
     # With a protocol, these choose what is sized, and leave its terms as they are.
     options = context.params | ({"metric": None, "alpha": None} if protocol else {})
     found = troth.plan(compare_file(pilot, options) if pilot else None, **aim)
