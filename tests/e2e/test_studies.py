@@ -1,5 +1,8 @@
 """Live studies, through the client."""
 
+import io
+import json
+import zipfile
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
@@ -164,12 +167,9 @@ def test_held_outcomes_are_not_new_and_a_studys_rows_are_spent(client):
 
     again = run(client, start(client, max_units=200, looks=1), unjudged)
     assert report_of(client, again).verdict.not_confirmatory_because == ("reused_holdout",)
-    few = run(
-        client,
-        start(client, looks=1),
-        rows[400:785].vstack(rows.join(judged.to_frame("customer"), on="customer")[:15]),
-    )
-    assert few.confirmatory
+    old = rows.join(judged.to_frame("customer"), on="customer").sort("churned")[::10][:19]
+    few = run(client, start(client, looks=1), rows[400:781].vstack(old))
+    assert (few.confirmatory, report_of(client, few).verdict.seen_targets_left_out) == (True, 19)
 
     labels = {protocol.terms.labels[0]: "churned"}
     dataset = client.add_dataset(
@@ -178,3 +178,50 @@ def test_held_outcomes_are_not_new_and_a_studys_rows_are_spent(client):
     assert not client.outlook(dataset).fresh
     model = client.add_model("gbdt", dataset)
     refused("study_required", client.evaluate, model, protocol)
+
+
+def test_a_receipt_recomputes_every_look_and_checks_the_order_of_sealing(client, cli):
+    protocol, rows = declare(client, looks=4, margins={"auc": 0.2}), population()
+    study = start(client, protocol)
+    for part in rows.iter_slices(150):
+        client.add_predictions(study, predictions(part), entity="customer")
+    client.add_outcomes(study, outcomes(rows).filter(churned=1))
+    client.add_outcomes(study, complete_through=NOW + DAY / 2, rest=0)
+    study = client.study(study, wait=True)
+    key = cli("audit", "key", "show").out.strip()
+    bundle = client.receipt(study, "receipt.zip", with_inputs=True)
+    verified = troth.verify(bundle, key=key)
+    assert verified.ok, verified
+    assert f"all {len(study.looks)} look(s)" in verified.steps[-1].detail
+
+    with zipfile.ZipFile(bundle) as whole:
+        members = {name: whole.read(name) for name in whole.namelist()}
+    receipt = json.loads(members["receipt.json"])
+    dropped = next(it for it in receipt["entries"] if "study.outcomes_supplied" in it["entry"])
+    receipt["entries"].remove(dropped)
+    for changed, why in (
+        (members | {"receipt.json": json.dumps(receipt)}, "entries is left out"),
+        ({k: v for k, v in members.items() if k != max(filter(_is_batch, members))}, "batches is"),
+    ):
+        with zipfile.ZipFile("changed.zip", "w") as forged:
+            for name, content in changed.items():
+                forged.writestr(name, content)
+        found = troth.verify("changed.zip", key=key)
+        assert not found.ok
+        assert why in found.steps[-1].detail
+
+
+def _is_batch(name):
+    return name.startswith("inputs/batches/")
+
+
+def test_an_erased_entity_is_left_out_of_every_look_and_of_every_export(client, http):
+    study, rows = start(client, max_units=200, looks=1), population(200)
+    client.add_predictions(study, predictions(rows), entity="customer")
+    client.erase(rows["customer"][0])
+    client.add_outcomes(study, outcomes(rows[1:]))
+    client.add_outcomes(study, complete_through=NOW + DAY / 2, rest="unknown")
+    report = report_of(client, study)
+    assert (report.verdict.overall, report.evidence.support[0].targets) == ("pass", 199)
+    exported = http.get(f"/v1/studies/{study.study_id}/batches").content
+    assert zipfile.ZipFile(io.BytesIO(exported)).namelist() == []

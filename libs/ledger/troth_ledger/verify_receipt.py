@@ -27,8 +27,8 @@ NOT_RECOMPUTED = (
     "--with-inputs."
 )
 
-Recompute = Callable[[dict[str, Any]], str]
-"""Given the report, it raises `Unproved` or says what it recomputed."""
+Recompute = Callable[[dict[str, Any], Lineage], str]
+"""Given the report and its lineage, it raises `Unproved` or says what it recomputed."""
 
 
 def verify_receipt(
@@ -83,7 +83,7 @@ def verify_receipt(
 
         if recompute:
             with result.step("recomputation") as step:
-                step.detail = recompute(report)
+                step.detail = recompute(report, lineage)
 
         issued = lineage.verdict.event
         standing = "confirmatory" if issued.confirmatory else "exploratory"

@@ -7,10 +7,13 @@ from typing import Any
 
 from troth.saving import replacing
 from troth_contracts.errors import FailedPrecondition, TooLarge
+from troth_ledger.lineage import Lineage
 from troth_ledger.notes import Unproved
 from troth_tables.read.limits import Limits
 
 RECEIPT = "receipt.json"
+BATCHES = "batches.zip"
+"""Among the tables to bundle: a study's batches, as the registry exports them."""
 _MOST_SHOWN = 5
 
 
@@ -18,7 +21,12 @@ def write_bundle(path: Path, receipt: bytes, tables: Path) -> None:
     with replacing(path) as file, zipfile.ZipFile(file, "w") as bundle:
         bundle.writestr(RECEIPT, receipt)
         for table in sorted(tables.iterdir()):
-            bundle.write(table, f"inputs/{table.name}")
+            if table.name != BATCHES:
+                bundle.write(table, f"inputs/{table.name}")
+                continue
+            with zipfile.ZipFile(table) as batches:
+                for name in batches.namelist():
+                    bundle.writestr(f"inputs/batches/{name}", batches.read(name))
 
 
 def require_as_judged(dataset: Path, judged: str) -> None:
@@ -33,7 +41,7 @@ def require_as_judged(dataset: Path, judged: str) -> None:
         )
 
 
-def recompute_from(bundle: zipfile.ZipFile, document: dict[str, Any]) -> str:
+def recompute_from(bundle: zipfile.ZipFile, document: dict[str, Any], lineage: Lineage) -> str:
     """Tables are found by the fingerprint of their content, so their names decide nothing."""
     from troth_contracts.report import Report
     from troth_judging.recomputing import recompute
@@ -52,7 +60,12 @@ def recompute_from(bundle: zipfile.ZipFile, document: dict[str, Any]) -> str:
     }
     if differences := recompute(report, sealed("the dataset", used.dataset_fingerprint), scorers):
         raise Unproved(f"{len(differences)} differ: {'; '.join(differences[:_MOST_SHOWN])}.")
-    return "The sealed dataset and scores give the same numbers and the same verdict."
+    said = "The sealed dataset and scores give the same numbers and the same verdict."
+    if lineage.study is None:
+        return said
+    from troth.auditing.study_inputs import check_batches
+
+    return f"{said} {check_batches(lineage, lineage.study, report, tables)}"
 
 
 def _tables(bundle: zipfile.ZipFile) -> Mapping[str | None, Any]:

@@ -343,7 +343,7 @@ def _report_id(client: object, report: Ref) -> Steps[str]:
 
 
 def _with_inputs(client: object, receipt: Receipt, content: bytes, path: Path) -> Steps[None]:
-    from troth.auditing.inputs import require_as_judged, write_bundle
+    from troth.auditing.inputs import BATCHES, require_as_judged, write_bundle
 
     job = yield from EvaluationCalls.evaluation(client, receipt.report_id or "", wait=False)
     if job.report is None:
@@ -361,4 +361,6 @@ def _with_inputs(client: object, receipt: Receipt, content: bytes, path: Path) -
         for table, source in sources.items():
             yield Request("GET", source, save_to=folder / f"{table}.parquet")
         yield Compute(lambda: require_as_judged(folder / "dataset.parquet", judged))
+        if job.study_id:
+            yield Request("GET", f"/v1/studies/{job.study_id}/batches", save_to=folder / BATCHES)
         yield Compute(lambda: write_bundle(path, content, folder))

@@ -6,13 +6,14 @@ from troth_contracts.errors import PermissionDenied
 from troth_contracts.holdouts import Purpose
 from troth_domain.commands import Caller
 from troth_domain.datasets import DATASETS, snapshot_id_of
+from troth_domain.erasures import ERASURES, covers
 from troth_domain.holdouts import export_look
 from troth_domain.snapshots import SNAPSHOTS
-from troth_domain.studies import BATCHES, STUDIES, bears_on, check_has_ended, look_dataset_id
+from troth_domain.studies import BATCHES, STUDIES, check_has_ended, look_dataset_id
 from troth_protocol_registry import event_work, step_work, table_work
 from troth_protocol_registry.context import RegistryContext
 from troth_protocol_registry.event_work import Format
-from troth_protocol_registry.studies.loading import load_work
+from troth_protocol_registry.studies.work import export_batches
 from troth_records.loading import labels_of
 from troth_records.sealed import SealedDataset, sealed_dataset
 
@@ -72,19 +73,15 @@ async def table(context: RegistryContext, caller: Caller, dataset_id: str) -> by
 
 
 async def batches(context: RegistryContext, caller: Caller, study_id: str) -> bytes:
-    """Those that the study's last look rests on, for checking its dataset against them."""
+    """Those that came before the study's last look, for checking its dataset against them."""
     runtime = context.runtime
     records = await runtime.current()
     check_has_ended(study := await records.get(STUDIES, study_id))
     dataset = await records.get(DATASETS, look_dataset_id(study_id, study.looks_opened))
     await _take_receipt(context, caller, dataset, "test", "verification")
-    found = await records.list(BATCHES, study_id=study_id, oldest_first=True)
-    work = await load_work(runtime, context.holdout_key, records, study)
-    return await context.workers.run(
-        work.export,
-        [batch for batch in found if bears_on(batch, study, study.looks_opened)],
-        await sealed_dataset(runtime.blobs, records, dataset),
-    )
+    found = await records.list(BATCHES, study_id=study_id, before=dataset.position)
+    erasures = [each.digest for each in await records.list(ERASURES) if covers(each.only, dataset)]
+    return await context.workers.run(export_batches, runtime.blobs, found, erasures)
 
 
 async def _check_whole(

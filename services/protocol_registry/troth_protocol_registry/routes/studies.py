@@ -87,7 +87,7 @@ async def stop_study(study_id: str, body: StopRequest, caller: Author, context: 
 
 @router.get("/{study_id}/batches", response_class=Response)
 async def export_batches(study_id: str, caller: Steward, context: Context) -> Response:
-    """Once it has its verdict: a zip of the batches that were judged, each as Parquet."""
+    """Once it has ended: a zip of the batches before its last look, each as Parquet."""
     return Response(await exports.batches(context, caller, study_id), media_type="application/zip")
 
 

@@ -37,7 +37,7 @@ from troth_protocol_registry.studies import index
 from troth_protocol_registry.studies.index import CLOSED, PREDICTIONS, Head
 from troth_protocol_registry.table_work import store_dataset
 from troth_protocol_registry.worker_database import with_engine
-from troth_records.sealed import SealedDataset, store_table
+from troth_records.sealed import store_table
 from troth_records.uploads import read_body, read_file
 from troth_runtime.blobs import Blobs
 from troth_runtime.settings import Settings
@@ -45,7 +45,7 @@ from troth_tables.bind.datasets import sort_dataset
 from troth_tables.bind.duplicates import described
 from troth_tables.bind.entities import refuse_unclear_entity
 from troth_tables.bind.times import calendar_of
-from troth_tables.erasure import drop_erased
+from troth_tables.erasure import NOBODY, loses_rows, read_erased
 from troth_tables.fingerprints import table_fingerprint
 from troth_tables.overlap.hashes import Hasher, Hashes
 from troth_tables.read.table import Table, first
@@ -206,15 +206,6 @@ class StudyWork:
         scores = {id_: store_table(self.blobs, frame) for id_, frame in found.scores.items()}
         return LookTables(stored, scores, found.proved_order, found.early_outcomes)
 
-    def export(self, batches: Sequence[BatchRecord], dataset: SealedDataset) -> bytes:
-        """A batch that holds an erased entity no longer has its fingerprint."""
-        erased, content = dataset.erased(), io.BytesIO()
-        with zipfile.ZipFile(content, "w") as archive:
-            for batch in batches:
-                rows, _ = drop_erased(self._load(batch), erased)
-                archive.writestr(f"{batch.batch_id}.parquet", to_parquet(rows))
-        return content.getvalue()
-
     def _bind_predictions(
         self, source: Source, request: PredictionsRequest
     ) -> tuple[Table, pl.DataFrame, KeyColumns]:
@@ -373,6 +364,19 @@ class StudyWork:
     @cached_property
     def _hasher(self) -> Hasher:
         return Hasher(self.key)
+
+
+def export_batches(blobs: Blobs, batches: Sequence[BatchRecord], erasures: Sequence[str]) -> bytes:
+    """A zip. It is empty if any holds an erased entity, since the rest would prove nothing."""
+    erased, content = read_erased(map(blobs.get, erasures)), io.BytesIO()
+    stored = {batch.batch_id: blobs.get(batch.table.blob) for batch in batches}
+    with zipfile.ZipFile(content, "w") as archive:
+        if erased.is_empty() or not any(
+            loses_rows(it, erased, lambda: NOBODY) for it in stored.values()
+        ):
+            for batch_id, table in stored.items():
+                archive.writestr(f"{batch_id}.parquet", table)
+    return content.getvalue()
 
 
 class _Held(NamedTuple):
