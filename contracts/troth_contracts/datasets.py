@@ -88,7 +88,7 @@ class DatasetBuilt(_Dataset, Event):
     def earliest_version(self) -> int:
         plan, manifest = self.temporal_plan, self.manifest or {}
         later = self.study or self.time_unit or manifest.get("schema_version") == 2
-        later = later or (self.columns and self.columns.weight)
+        later = later or (self.columns and self.columns.weight) or self.table.partitions
         return 2 if later or (plan and not plan.of_three_instants) else 1
 
 

@@ -68,7 +68,7 @@ class SnapshotPinned(_Snapshot, Event):
     upcasters: ClassVar = {1: dict}
 
     def earliest_version(self) -> int:
-        return 2 if self.time_unit else 1
+        return 2 if self.time_unit or self.table.partitions else 1
 
 
 class SnapshotZoned(Event):

@@ -3,6 +3,8 @@
 from troth_contracts.base import Contract, Fingerprint, Id, Name
 from troth_contracts.events import Event, Recorded
 
+PARTITIONS_VERSION = 1
+
 
 class _File(Contract):
     file_id: Id
@@ -24,4 +26,19 @@ class StoredTable(Contract):
     fingerprint: Fingerprint
     """Of the typed content, whatever its row order and file format."""
     blob: Fingerprint
-    """Of the Parquet bytes that hold it."""
+    """Of the Parquet bytes that hold it or, if it has `partitions`, of their `PartitionList`."""
+    partitions: int | None = None
+    """How many it is stored in, if several."""
+
+
+class PartitionBlob(Contract):
+    blob: Fingerprint
+    """Of the Parquet bytes that hold every row of a range of entities."""
+    rows: int
+
+
+class PartitionList(Contract):
+    """A table's partitions, in the order of their entities' keys. It holds no key itself."""
+
+    schema_version: int = PARTITIONS_VERSION
+    partitions: tuple[PartitionBlob, ...]

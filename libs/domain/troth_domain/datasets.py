@@ -246,6 +246,12 @@ def snapshot_id_of(dataset: DatasetRecord) -> str:
     return dataset.snapshot_id
 
 
+def build_of(dataset: DatasetRecord) -> Build:
+    snapshot_id_of(dataset)
+    assert dataset.build is not None
+    return dataset.build
+
+
 def table_of(dataset: DatasetRecord) -> StoredTable:
     if dataset.table is None:
         raise FailedPrecondition(

@@ -16,6 +16,7 @@ from troth_domain.job_inputs import JobInputs
 from troth_judging.scores import check_scores, check_targets
 from troth_judging.seen_targets import encoded, seen_rows
 from troth_records.loading import erasures_in_force
+from troth_records.partitions import StoredPartition, load_table, partitions_of
 from troth_runtime.blobs import Blobs
 from troth_runtime.projection.read_model import ReadModel
 from troth_tables.erasure import drop_erased, read_erased
@@ -46,7 +47,10 @@ class SealedDataset:
         return rows.drop("seen"), erased, encoded(rows, rows["seen"]) if erased else seen
 
     def whole(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
-        return from_parquet(self.blobs.get(self.table.blob), columns)
+        return load_table(self.blobs, self.table, columns)
+
+    def partitions(self) -> list[StoredPartition]:
+        return partitions_of(self.blobs, self.table)
 
     def erased(self) -> pl.Series:
         return read_erased(map(self.blobs.get, self.erasures))

@@ -2,41 +2,58 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import polars as pl
 
 from troth_contracts.errors import DataLoss, FailedPrecondition
 from troth_contracts.event_data import Build, SnapshotRecord
+from troth_records.partitions import StoredPartition, blobs_of, load_table
 from troth_runtime.blobs import Blobs
-from troth_tables.storage import from_parquet
 from troth_timeline.events import Source
+from troth_timeline.partitions import Partition, whole
 
 
 @contextmanager
-def _as_pinned(snapshot: SnapshotRecord) -> Iterator[None]:
+def _as_pinned(name: str) -> Iterator[None]:
     try:
         yield
     except DataLoss as error:
         raise FailedPrecondition(
             "snapshot_file_mismatch",
-            f"Snapshot {snapshot.name!r} is no longer what was pinned. {error.detail}",
+            f"Snapshot {name!r} is no longer what was pinned. {error.detail}",
         ) from error
+
+
+@dataclass(frozen=True)
+class _PinnedPartition(StoredPartition):
+    snapshot_name: str
+
+    def _content(self) -> bytes:
+        with _as_pinned(self.snapshot_name):
+            return super()._content()
 
 
 def check_files(blobs: Blobs, snapshot: SnapshotRecord) -> None:
     """Both the files as they came, and the table that was made of them."""
-    with _as_pinned(snapshot):
-        for digest in (*snapshot.file_digests, snapshot.table.blob):
+    with _as_pinned(snapshot.name):
+        for digest in (*snapshot.file_digests, *blobs_of(blobs, snapshot.table)):
             blobs.check(digest)
+
+
+def event_partitions(blobs: Blobs, snapshot: SnapshotRecord) -> list[Partition]:
+    with _as_pinned(snapshot.name):
+        return [
+            _PinnedPartition(blobs, it, snapshot.name) for it in blobs_of(blobs, snapshot.table)
+        ]
 
 
 def load_events(
     blobs: Blobs, snapshot: SnapshotRecord, columns: Sequence[str] | None = None
 ) -> pl.DataFrame:
-    with _as_pinned(snapshot):
-        return from_parquet(blobs.get(snapshot.table.blob), columns)
+    return whole(event_partitions(blobs, snapshot), columns)
 
 
 def load_source(blobs: Blobs, snapshot: SnapshotRecord, build: Build) -> Source:
-    observed = {key: from_parquet(blobs.get(each.blob)) for key, each in build.observations.items()}
+    observed = {key: load_table(blobs, each) for key, each in build.observations.items()}
     return Source(load_events(blobs, snapshot), snapshot.censor_clock, observed)

@@ -8,6 +8,7 @@ from troth_runtime.blobs import Blobs
 from troth_runtime.jobs import memory
 from troth_tables.read.limits import Limits
 from troth_tables.read.options import Options
+from troth_tables.read.pieces import Piece
 from troth_tables.read.reader import Fetch, read_table
 from troth_tables.read.table import Table
 
@@ -29,8 +30,22 @@ def read_body(path: Path, name: str, options: Options) -> Table:
 
 def _read(fetch: Fetch, name: str, size: int, options: Options, keep_totals: bool) -> Table:
     """The reader refuses what it can foresee. The allowance catches a file whose headers lie."""
-    inflated = Limits.from_environment().inflation * size
-    memory.allow(_BYTES_FOR_AN_INFLATED_BYTE * inflated)
+    _allow_reading(size)
     table = read_table(fetch, name=name, options=options, keep_totals=keep_totals)
-    memory.allow(_BYTES_TO_BIND_A_CELL * table.height * len(table.headers))
+    _allow_binding(table)
     return table
+
+
+def read_piece(file: FileRecord, piece: Piece, options: Options) -> Table | None:
+    _allow_reading(file.size)
+    if table := piece.read(options):
+        _allow_binding(table)
+    return table
+
+
+def _allow_reading(size: int) -> None:
+    memory.allow(_BYTES_FOR_AN_INFLATED_BYTE * Limits.from_environment().inflation * size)
+
+
+def _allow_binding(table: Table) -> None:
+    memory.allow(_BYTES_TO_BIND_A_CELL * table.height * len(table.headers))

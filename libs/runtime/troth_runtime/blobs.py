@@ -61,10 +61,26 @@ class Blobs:
     def check(self, digest: str) -> None:
         """In constant memory."""
         found = hashlib.sha256()
-        with _reading(digest):
-            for chunk in self._chunks(digest):
-                found.update(chunk)
+        for chunk in self._read(digest):
+            found.update(chunk)
         _check("sha256:" + found.hexdigest(), digest)
+
+    def on_disk(self, digest: str, scratch: Path) -> Path:
+        """A file that holds the blob, to be read only. If need be it is copied into `scratch`."""
+        if self._folder:
+            self.check(digest)
+            return self._folder / blob_key(digest)
+        found, path = hashlib.sha256(), scratch / digest.replace(":", "-")
+        with path.open("wb") as file:
+            for chunk in self._read(digest):
+                found.update(chunk)
+                file.write(chunk)
+        _check("sha256:" + found.hexdigest(), digest)
+        return path
+
+    def _read(self, digest: str) -> Iterator[memoryview]:
+        with _reading(digest):
+            yield from self._chunks(digest)
 
     def _chunks(self, digest: str) -> Iterator[memoryview]:
         """obstore's timeout covers a whole body, and it resumes one only inside its retry window.

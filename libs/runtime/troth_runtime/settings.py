@@ -113,6 +113,8 @@ class Settings(BaseSettings):
     webhooks: list[Webhook] = []
 
     workers: int = Field(default=1, ge=1)
+    partition_rows: int = Field(default=1_000_000, ge=1)
+    """About how many events a partition of a new snapshot holds. It changes no result."""
     job_attempts: int = Field(default=5, ge=1)
     job_deadline_seconds: float = Field(default=6 * 3600, gt=0)
     drain_seconds: float = Field(default=20, ge=0)

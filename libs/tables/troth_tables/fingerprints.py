@@ -11,6 +11,8 @@ which maps each column's name to its kind and the hex SHA-256 of each of its str
 """
 
 import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 
@@ -19,11 +21,35 @@ from troth_ledger.canonical import fingerprint
 SCHEMA_VERSION = 1
 _ROWS_AT_ONCE = 1 << 17
 
+ColumnDigests = dict[str, dict[str, str]]
+"""By name, a column's kind and the hashes of its streams."""
+
 
 def table_fingerprint(frame: pl.DataFrame) -> str:
     """`frame` is in the canonical row order. The order of its columns does not matter."""
-    columns = {column.name: _streams(column) for column in frame}
-    return fingerprint({"schema_version": SCHEMA_VERSION, "rows": frame.height, "columns": columns})
+    return fingerprint_of(frame.height, column_digests([frame]))
+
+
+def fingerprint_of(rows: int, columns: ColumnDigests) -> str:
+    return fingerprint({"schema_version": SCHEMA_VERSION, "rows": rows, "columns": columns})
+
+
+def column_digests(frames: Iterable[pl.DataFrame]) -> ColumnDigests:
+    """Of the table that has the rows of one frame after those of another."""
+    kinds = {}
+    streams: dict[str, dict[str, hashlib._Hash]] = defaultdict(lambda: defaultdict(hashlib.sha256))
+    for frame in frames:
+        for column in frame:
+            kinds[column.name] = _kind(column)
+            _hash_into(streams[column.name], column)
+    return {
+        name: {"kind": kind}
+        | {
+            stream: streams[name][stream].hexdigest()
+            for stream in ("present", "values", *(["lengths"] if kind == "text" else []))
+        }
+        for name, kind in kinds.items()
+    }
 
 
 def target_set_fingerprint(targets: pl.DataFrame) -> str:
@@ -45,10 +71,8 @@ def _kind(column: pl.Series) -> str:
     raise TypeError(f"a canonical table has no column of type {column.dtype}")
 
 
-def _streams(column: pl.Series) -> dict[str, str]:
+def _hash_into(streams: Mapping[str, "hashlib._Hash"], column: pl.Series) -> None:
     kind = _kind(column)
-    names = ("present", "values", "lengths") if kind == "text" else ("present", "values")
-    streams = {name: hashlib.sha256() for name in names}
     for start in range(0, len(column), _ROWS_AT_ONCE):
         cells = column.slice(start, _ROWS_AT_ONCE)
         streams["present"].update(cells.is_not_null().to_numpy().tobytes())
@@ -60,4 +84,3 @@ def _streams(column: pl.Series) -> dict[str, str]:
             streams["values"].update((cells.to_numpy().astype("<f8") + 0.0).data)
         else:
             streams["values"].update(cells.to_physical().to_numpy().astype("<i8").data)
-    return {"kind": kind} | {name: stream.hexdigest() for name, stream in streams.items()}

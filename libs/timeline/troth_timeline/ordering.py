@@ -11,6 +11,8 @@ _ROW_BITS = 32
 
 
 def sort_events(events: pl.DataFrame) -> pl.DataFrame:
+    if events.is_empty():
+        return events
     firsts, codes = coded(events["entity"])
     return in_order(events["entity"].filter(firsts), codes, events.drop("entity"))
 

@@ -11,11 +11,10 @@ from troth_backtest.scoring_batches import store_batch
 from troth_contracts.backtests import BacktestBasis, BacktestRecord, BacktestReport
 from troth_contracts.calendars import MAX_DATES
 from troth_contracts.errors import FailedPrecondition
-from troth_contracts.event_data import Build
 from troth_contracts.protocol import MODEL
 from troth_contracts.scoring import ScoringBatch
 from troth_domain.backtests import snapshot_of
-from troth_domain.datasets import table_of
+from troth_domain.datasets import build_of, table_of
 from troth_domain.job_inputs import JobInputs
 from troth_ledger.canonical import canonical
 from troth_records.snapshots import check_files, load_events, load_source
@@ -51,7 +50,7 @@ def period_of_anchors(blobs: Blobs, inputs: JobInputs) -> Period:
 def later_events(blobs: Blobs, inputs: JobInputs) -> list[datetime]:
     """The first distinct instants after the window: one more than a backtest can take."""
     times = load_events(blobs, snapshot_of(inputs), ["time"])["time"]
-    later = times.filter(times > Build.model_validate(inputs.dataset.build).window.end)
+    later = times.filter(times > build_of(inputs.dataset).window.end)
     return later.unique().sort().head(MAX_DATES + 1).to_list()
 
 
@@ -127,7 +126,7 @@ def store_report(blobs: Blobs, inputs: JobInputs, job: BacktestRecord, progress:
             progress=progress,
         )
     else:
-        build = Build.model_validate(inputs.dataset.build)
+        build = build_of(inputs.dataset)
         check_files(blobs, snapshot_of(inputs))
         found = full_book(
             terms,

@@ -4,7 +4,6 @@ The compiled kernels are imported inside the functions, so that the API's proces
 """
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from typing import Literal
 
 import polars as pl
@@ -16,50 +15,23 @@ from troth_contracts.event_data import (
     Manifest,
     ObservationFile,
     SnapshotRecord,
-    SnapshotRequest,
 )
 from troth_contracts.files import FileRecord, StoredTable
 from troth_contracts.labels import Label
 from troth_domain.datasets import StoredDataset
-from troth_domain.snapshots import StoredEvents
 from troth_protocol_registry.table_work import store_dataset
 from troth_records.sealed import SealedDataset, store_table
 from troth_records.snapshots import load_events, load_source
 from troth_records.uploads import read_file
 from troth_runtime.blobs import Blobs
-from troth_tables.bind.times import calendar_of
 from troth_tables.calendars import with_counted_times
 from troth_tables.erasure import read_erased
 from troth_tables.export import export, with_class_names
-from troth_tables.read.table import Table
-from troth_timeline.backtest.censor_clock import censor_clock
 from troth_timeline.build.checks import check_event_types
-from troth_timeline.events import bind_events, bind_observations
+from troth_timeline.events import bind_observations
 from troth_timeline.progress import Progress
 
 Format = Literal["parquet", "csv"]
-
-
-def store_snapshot(
-    blobs: Blobs, files: Sequence[FileRecord], request: SnapshotRequest, now: datetime
-) -> StoredEvents:
-    calendars = []
-
-    def read(file: FileRecord) -> Table:
-        table = read_file(blobs, file, request)
-        calendars.append(calendar_of(table, request.columns.time))
-        return table
-
-    events = bind_events(map(read, files), request.columns)
-    calendar = calendars[0] if len(set(calendars)) == 1 else Calendar()
-    clock = censor_clock(
-        events, now=now, complete_through=request.complete_until, calendar=calendar
-    )
-    entities, late = len(events["entity"].rle()), int((events["time"] > clock).sum())
-    table = store_table(blobs, events)
-    return StoredEvents(
-        table, clock, events.height, entities, late, calendar.timezone, calendar.time_unit
-    )
 
 
 def check_types(blobs: Blobs, snapshot: SnapshotRecord, labels: Mapping[str, Label]) -> None:

@@ -1,7 +1,6 @@
 """The job that builds a dataset from a snapshot."""
 
 from troth_contracts.datasets import DatasetRecord
-from troth_contracts.event_data import Build
 from troth_contracts.events import Event
 from troth_domain import datasets
 from troth_domain.datasets import BUILD_JOBS
@@ -17,7 +16,7 @@ from troth_timeline.version import builder_version
 
 async def build(context: RegistryContext, builders: Workers, job: DatasetRecord) -> list[Event]:
     runtime, records = context.runtime, context.runtime.within(job.project).records()
-    request = Build.model_validate(job.build)
+    request = datasets.build_of(job)
     require_version(request.builder_version, builder_version(request))
     snapshot = await records.get(SNAPSHOTS, job.snapshot_id or "")
     async with reported(runtime, BUILD_JOBS, job) as progress:

@@ -11,6 +11,7 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from ctypes import c_int64
+from itertools import count
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import ClassVar, TypeVar
@@ -19,11 +20,14 @@ import psutil
 
 from troth_contracts.errors import TrothError, Unavailable
 from troth_runtime.jobs import memory
+from troth_runtime.scratch import remove_scratch_of
 
 T = TypeVar("T")
 
 _WATCH_SECONDS = 0.02
-_SPAWN = multiprocessing.get_context("spawn")
+_WATCHES_TO_A_CENSUS = 25
+"""Finding a worker's own processes takes a look at every process of the machine."""
+SPAWN = multiprocessing.get_context("spawn")
 
 
 class Worker:
@@ -35,7 +39,7 @@ class Worker:
     def __init__(self, warm: Callable[[], None] | None, budget: memory.Budget) -> None:
         self._warm, self._budget = warm, budget
         self._pool: ProcessPoolExecutor | None = None
-        self._ceiling = _SPAWN.RawValue(c_int64)
+        self._ceiling = SPAWN.RawValue(c_int64)
         self._in_use = False
         self._began: tuple[float, float] | None = None
         """By the loop's clock and in the process's CPU time, while a task runs."""
@@ -43,10 +47,11 @@ class Worker:
     def start(self) -> Future[None]:
         """Done once the process is warm."""
         if self._pool is None:
-            self._pool = ProcessPoolExecutor(1, _SPAWN, _become_a_worker, (self._ceiling,))
+            self._pool = ProcessPoolExecutor(1, SPAWN, become_a_worker, (self._ceiling,))
             self._warming = self._pool.submit(self._warm or _nothing)
             self._child: BaseProcess = next(iter(self._pool._processes.values()))
             self._process = psutil.Process(self._child.pid)
+            self._family = [self._process]
             self._alive.add(self)
         return self._warming
 
@@ -56,6 +61,7 @@ class Worker:
             self._child.kill()
             self._pool.shutdown(cancel_futures=True)
             self._pool = None
+            remove_scratch_of(self._process.pid)
 
     def close(self) -> None:
         self._warm = None  # So that a task which ends later does not start another process.
@@ -68,9 +74,8 @@ class Worker:
 
     @property
     def resident_bytes(self) -> int:
-        with suppress(psutil.Error):
-            return int(self._process.memory_info().rss) if self._pool else 0
-        return 0
+        """With those of the processes that its task has started."""
+        return sum(map(_resident_bytes, self._family)) if self._pool else 0
 
     @property
     def seconds(self) -> float:
@@ -89,10 +94,15 @@ class Worker:
                 await asyncio.wait([asyncio.wrap_future(warming)])
             if self._pool is None:
                 raise BrokenProcessPool
-            self._ceiling.value = 0
+            self._ceiling.value, self._family = 0, [self._process]
             self._began = asyncio.get_running_loop().time(), self._cpu_time()
             running = asyncio.wrap_future(self._pool.submit(task))
-            while not (await asyncio.wait([running], timeout=_WATCH_SECONDS))[0]:
+            for watches in count(1):
+                if (await asyncio.wait([running], timeout=_WATCH_SECONDS))[0]:
+                    break
+                if not watches % _WATCHES_TO_A_CENSUS:
+                    with suppress(psutil.Error):
+                        self._family = [self._process, *self._process.children()]
                 self._check_memory()
                 watch()
             return running.result()
@@ -105,7 +115,7 @@ class Worker:
 
     def _check_memory(self) -> None:
         resident = self.resident_bytes
-        if 0 < self._ceiling.value < resident:
+        if 0 < self._ceiling.value < _resident_bytes(self._process):
             raise memory.out_of_proportion()
         if resident > self._budget.each:
             raise self._budget.exceeded()
@@ -130,19 +140,29 @@ class Worker:
         return Unavailable("worker_died", "The worker died, perhaps for want of memory. Try again.")
 
     def _cpu_time(self) -> float:
-        with suppress(psutil.Error):
-            return float(sum(self._process.cpu_times()[:2]))
-        return 0
+        return sum(map(_cpu_seconds, self._family))
+
+
+def _resident_bytes(process: psutil.Process) -> int:
+    with suppress(psutil.Error):
+        return int(process.memory_info().rss)
+    return 0
+
+
+def _cpu_seconds(process: psutil.Process) -> float:
+    with suppress(psutil.Error):
+        return float(sum(process.cpu_times()[:2]))
+    return 0
 
 
 def _nothing() -> None:
     pass
 
 
-def _become_a_worker(ceiling: c_int64) -> None:
+def become_a_worker(ceiling: c_int64, niceness: int = 5) -> None:
     """Give way to the API, be the first to go when memory runs out, and end with the parent."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.nice(5)
+    os.nice(niceness)
     gc.set_threshold(50_000)  # Its first job is mostly imports, and its tables are not scanned.
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")

@@ -1,10 +1,11 @@
 """Parquet files. Polars reads most, and PyArrow the types and encodings that Polars lacks."""
 
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -41,29 +42,65 @@ def read_parquet(data: bytes, name: str, options: Options, limits: Limits) -> Ta
     return replace(table, unreadable=unreadable, index=index, packed=_DICTIONARY_GAIN * len(data))
 
 
+def read_row_groups(
+    path: Path, groups: Sequence[int], name: str, options: Options, limits: Limits
+) -> Table:
+    """Some neighbouring row groups of a file that is too large to be read at once."""
+    import pyarrow.parquet
+
+    size = path.stat().st_size
+    with refusing_damage(name, "Parquet"), pyarrow.parquet.ParquetFile(path) as file:
+        start = sum(file.metadata.row_group(at).num_rows for at in range(groups[0]))
+        cells, unreadable = _read_groups(file, groups, _checked(file, groups, size, name, limits))
+    return replace(
+        Table.of(name, cells, Origin(), options),
+        records=range(start, start + cells.height),
+        unreadable=unreadable,
+        packed=_DICTIONARY_GAIN * size,
+    )
+
+
 def _with_pyarrow(data: bytes, name: str, limits: Limits) -> tuple[Decoded, str | bytes | None]:
     import pyarrow.parquet
 
     file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
-    footer, schema = file.metadata, file.schema_arrow
+    footer, groups = file.metadata, range(file.num_row_groups)
     limits.check_shape(name, footer.num_rows, footer.num_columns)
-    groups = map(footer.row_group, range(footer.num_row_groups))
-    limits.check_bytes(name, sum(group.total_byte_size for group in groups))
-    limits.check_inflation(name, _RUN_GAIN * len(data), _decoded_bytes(footer))
-    for field in schema:
-        if pyarrow.types.is_dictionary(field.type):  # Polars would hash each row's whole text.
-            where = f"{name}, column {quoted(field.name)},"
-            limits.check_inflation(where, _DICTIONARY_GAIN * len(data), _text_in(file, field.name))
+    _checked(file, groups, len(data), name, limits)
     described = (footer.metadata or {}).get(b"pandas")
-    if all(is_plain(field.type) for field in schema):
+    if all(is_plain(field.type) for field in file.schema_arrow):
         with suppress(*_POLARS_ERRORS):
             return (pl.read_parquet(data), {}), described
+    return _read_groups(file, groups, footer.num_rows), described
+
+
+def _checked(file: Any, groups: Sequence[int], size: int, name: str, limits: Limits) -> int:
+    """How many rows these groups of a file of `size` bytes have, if they are within the limits."""
+    import pyarrow
+
+    footer = file.metadata
+    rows = sum(footer.row_group(at).num_rows for at in groups)
+    limits.check_shape(name, rows, footer.num_columns)
+    limits.check_bytes(name, sum(footer.row_group(at).total_byte_size for at in groups))
+    limits.check_inflation(name, _RUN_GAIN * size, _decoded_bytes(footer))
+    for field in file.schema_arrow:
+        if pyarrow.types.is_dictionary(field.type):  # Polars would hash each row's whole text.
+            where, text = (
+                f"{name}, column {quoted(field.name)},",
+                _text_in(file, groups, field.name),
+            )
+            limits.check_inflation(where, _DICTIONARY_GAIN * size, text)
+    return rows
+
+
+def _read_groups(file: Any, groups: Sequence[int], rows: int) -> Decoded:
+    import pyarrow
 
     def read(column: str) -> pl.Series:
-        return from_arrow(column, file.read([column]).column(column))
+        return from_arrow(column, file.read_row_groups(groups, [column]).column(column))
 
     errors = (pyarrow.ArrowException, OSError, KeyError)
-    return _by_column(schema.names, footer.num_rows, read, errors), described
+    return _by_column(file.schema_arrow.names, rows, read, errors)
 
 
 def _decoded_bytes(footer: Any) -> int:
@@ -78,14 +115,14 @@ def _decoded_bytes(footer: Any) -> int:
     return total
 
 
-def _text_in(file: Any, categories: str) -> int:
+def _text_in(file: Any, groups: Sequence[int], categories: str) -> int:
     """The bytes of a column of categories, were each row's written out."""
     import pyarrow
 
     with suppress(pyarrow.ArrowException, OSError, KeyError, *_POLARS_ERRORS):
         lengths = (
             pl.Series(chunk.dictionary).cast(pl.Binary).bin.size().gather(pl.Series(chunk.indices))
-            for chunk in file.read([categories]).column(categories).chunks
+            for chunk in file.read_row_groups(groups, [categories]).column(categories).chunks
             if pyarrow.types.is_dictionary(chunk.type)
         )
         return sum(int(each.cast(pl.Int64).sum()) for each in lengths)

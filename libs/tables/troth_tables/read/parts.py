@@ -75,7 +75,7 @@ def join_parts(name: str, found: Iterable[Part], limits: Limits) -> Table | None
         limits.check_shape(name, rows, len(part.table.headers))
         if part.table.height:
             parts.append(part)
-            _require_alike(name, parts[0], part)
+            require_alike(name, parts[0], part)
     if not parts:
         return None
     pieces = [_columns(part) for part in parts]
@@ -108,7 +108,21 @@ def join_parts(name: str, found: Iterable[Part], limits: Limits) -> Table | None
     )
 
 
-def _require_alike(name: str, one: Part, other: Part) -> None:
+def likeness(table: Table) -> Part | None:
+    """The first of a table's parts without its rows, to compare parts that are read apart."""
+    if not isinstance(table.origin, _InParts):
+        return None
+    part = table.origin.parts[0]
+    own = part.table
+    return replace(
+        part,
+        table=Table(
+            own.name, own.headers, pl.DataFrame(), range(0), Origin(), own.options, own.delimiter
+        ),
+    )
+
+
+def require_alike(name: str, one: Part, other: Part) -> None:
     """Two different tables in one folder must not pass for one. JSON leaves out null fields."""
     ours, theirs = set(one.table.headers), set(other.table.headers)
     if (one.format, one.table.delimiter) != (other.format, other.table.delimiter):

@@ -53,12 +53,12 @@ def read_table(
     if are_paths(source):
         name = name or "the input"
         parts = {path: partial(_load, it, path, limits) for path, it in expand_all(source).items()}
-        table = _read_parts(parts, name, options, limits, keep_totals)
+        table = read_parts(parts, name, options, limits, keep_totals)
     elif isinstance(source, str | os.PathLike):
         name = name or Path(source).name or str(source)
         if is_in_parts(source):
             parts = {path: partial(_load, it, path, limits) for path, it in expand(source).items()}
-            table = _read_parts(parts, name, options, limits, keep_totals)
+            table = read_parts(parts, name, options, limits, keep_totals)
         else:
             table = _read_file(
                 partial(_load, Path(source), name, limits), name, options, limits, keep_totals
@@ -74,11 +74,15 @@ def read_table(
         if not keep_totals:
             refuse_totals(table)
     if table is None or not table.height:
-        raise InvalidArgument(
-            "empty_table", f"{name} has no rows of data. Check the step that wrote it."
-        )
+        raise empty_table(name)
     limits.check_shape(table.name, table.height, len(table.headers))
     return table
+
+
+def empty_table(name: str) -> InvalidArgument:
+    return InvalidArgument(
+        "empty_table", f"{name} has no rows of data. Check the step that wrote it."
+    )
 
 
 def _load(path: Path, name: str, limits: Limits) -> bytes:
@@ -107,12 +111,17 @@ def _read_file(
         return _read_bytes(
             _unpacked(members[path], name, limits), name, options, limits, keep_totals
         )[1]
-    return _read_parts(members, name, options, limits, keep_totals)
+    return read_parts(members, name, options, limits, keep_totals)
 
 
-def _read_parts(
-    parts: Mapping[str, Fetch], name: str, options: Options, limits: Limits, keep_totals: bool
+def read_parts(
+    parts: Mapping[str, Fetch],
+    name: str,
+    options: Options,
+    limits: Limits,
+    keep_totals: bool = False,
 ) -> Table | None:
+    """One table from parts, which are given by their paths. None if they have no rows."""
     from troth_tables.read.parts import Part, join_parts
 
     limits.check_parts(name, len(parts))

@@ -7,10 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import PurePosixPath
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from troth_contracts.errors import InvalidArgument, TrothError
 from troth_tables.read.limits import Limits
+
+if TYPE_CHECKING:
+    import zipfile
 
 ZIP = b"PK\x03\x04"
 _PACKED = re.compile(
@@ -84,15 +87,23 @@ def zip_members(data: bytes, name: str, limits: Limits) -> dict[str, Callable[[]
     """How to fetch each part in a zip archive, by path. None for a workbook, which is one too."""
     import zipfile
 
-    from troth_contracts.parts import is_part, refuse_versioned
-
     with refusing_damage(name, "zip"):
         archive = zipfile.ZipFile(io.BytesIO(data))
     check_members(name, archive.infolist(), limits)
+    return archive_members(archive, name, limits)
+
+
+def archive_members(
+    archive: "zipfile.ZipFile", name: str, limits: Limits
+) -> dict[str, Callable[[], bytes]] | None:
+    """As `zip_members`, for an archive that may be too large to be read at once."""
+    from troth_contracts.parts import is_part, refuse_versioned
+
+    _check_inflation(name, archive.infolist(), limits)
     if "xl/workbook.xml" in archive.namelist():
         return None
 
-    def fetch(member: zipfile.ZipInfo) -> bytes:
+    def fetch(member: "zipfile.ZipInfo") -> bytes:
         with refusing_damage(name, "zip"), archive.open(member) as stream:
             return drain(stream, name, limits)
 
@@ -104,8 +115,12 @@ def zip_members(data: bytes, name: str, limits: Limits) -> dict[str, Callable[[]
 
 def check_members(name: str, members: Sequence[Any], limits: Limits) -> None:
     """`zipfile` reads no more of a member than the size that the archive states."""
+    limits.check_bytes(name, sum(member.file_size for member in members))
+    _check_inflation(name, members, limits)
+
+
+def _check_inflation(name: str, members: Sequence[Any], limits: Limits) -> None:
     inflated = sum(member.file_size for member in members)
-    limits.check_bytes(name, inflated)
     limits.check_inflation(name, sum(member.compress_size for member in members), inflated)
 
 

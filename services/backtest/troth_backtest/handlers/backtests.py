@@ -7,7 +7,6 @@ from troth_backtest import engines
 from troth_contracts.backtests import BacktestCheck, BacktestRecord, BacktestRequest
 from troth_contracts.bundles import BundleRecord
 from troth_contracts.calendars import EACH_ANCHOR
-from troth_contracts.event_data import Build
 from troth_domain import backtests
 from troth_domain.backtests import (
     BACKTEST_JOBS,
@@ -18,6 +17,7 @@ from troth_domain.backtests import (
     snapshot_of,
 )
 from troth_domain.commands import Caller
+from troth_domain.datasets import build_of
 from troth_domain.job_inputs import JobInputs
 from troth_records.access import preview
 from troth_records.job_inputs import load_inputs, with_events, with_scores
@@ -93,7 +93,7 @@ async def _resolve(
 
     outcomes_as_of = None
     if body.engine == FULL_BOOK:
-        clock, build = snapshot_of(inputs).censor_clock, Build.model_validate(inputs.dataset.build)
+        clock, build = snapshot_of(inputs).censor_clock, build_of(inputs.dataset)
         at_events = asked == EACH_ANCHOR and not build.every
         cutoffs, outcomes_as_of = full_book_cutoffs(
             asked,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from troth_contracts.datasets import ErasureRecord
 from troth_contracts.errors import DataLoss
 from troth_contracts.event_data import ErasureRequest
+from troth_contracts.files import StoredTable
 from troth_domain import erasures
 from troth_domain.commands import Caller
 from troth_domain.datasets import DATASETS
@@ -13,6 +14,7 @@ from troth_domain.erasures import ERASURES, Table
 from troth_domain.snapshots import SNAPSHOTS
 from troth_protocol_registry.context import RegistryContext
 from troth_records.loading import erasures_in_force
+from troth_records.partitions import blobs_of
 from troth_runtime.blobs import Blobs
 from troth_tables.erasure import erasure_blob, loses_rows, read_erased
 
@@ -36,9 +38,7 @@ async def erase(context: RegistryContext, caller: Caller, request: ErasureReques
         if table.table and erasures.covers(only, table) and erasures.is_ready(table, position):
             earlier = await erasures_in_force(records, table)
             # One table at a time, so that other requests get their turns at the worker.
-            if await context.workers.run(
-                _touches, runtime.blobs, digest, table.table.blob, earlier
-            ):
+            if await context.workers.run(_touches, runtime.blobs, digest, table.table, earlier):
                 touched.append(table)
     event = erasures.recorded(
         digest, len(keys), caller.project, only=only, touched=touched, checked_through=position
@@ -46,12 +46,12 @@ async def erase(context: RegistryContext, caller: Caller, request: ErasureReques
     return await runtime.create(caller, ERASURES, event)
 
 
-def _touches(blobs: Blobs, erasure: str, table: str, earlier: Sequence[str]) -> bool:
+def _touches(blobs: Blobs, erasure: str, table: StoredTable, earlier: Sequence[str]) -> bool:
     try:
-        return loses_rows(
-            blobs.get(table),
-            read_erased([blobs.get(erasure)]),
-            lambda: read_erased(map(blobs.get, earlier)),
+        erased = read_erased([blobs.get(erasure)])
+        return any(
+            loses_rows(blobs.get(blob), erased, lambda: read_erased(map(blobs.get, earlier)))
+            for blob in blobs_of(blobs, table)
         )
     except DataLoss:
         return True  # A damaged table holds up no erasure, and is under it once it is restored.

@@ -7,7 +7,7 @@ from troth_domain import snapshots
 from troth_domain.commands import Caller
 from troth_domain.files import FILES
 from troth_domain.snapshots import SNAPSHOTS, PinSnapshot
-from troth_protocol_registry import event_work
+from troth_protocol_registry import snapshot_work
 from troth_protocol_registry.context import RegistryContext
 from troth_runtime.commands import finder
 
@@ -20,7 +20,12 @@ async def pin_snapshot(
     # The same bytes under two names are one file, or each of its events would count twice.
     files = list({file.digest: file for file in found.values()}.values())
     stored = await context.workers.run(
-        event_work.store_snapshot, runtime.blobs, files, request, datetime.now(UTC)
+        snapshot_work.store_snapshot,
+        runtime.blobs,
+        files,
+        request,
+        datetime.now(UTC),
+        runtime.settings.partition_rows,
     )
     command = PinSnapshot(caller, snapshots.pinned(request, files, stored, caller.project))
     snapshot_id = command.event.snapshot_id

@@ -20,6 +20,7 @@ from troth_domain.overlap_sources import batch_owner
 from troth_protocol_registry.overlap import index, numbering
 from troth_protocol_registry.overlap.index import IndexedSource, Link, StoredSketch
 from troth_protocol_registry.worker_database import with_engine
+from troth_records.partitions import load_table
 from troth_runtime.blobs import Blobs
 from troth_runtime.settings import Settings
 from troth_tables.overlap import derived, matching
@@ -145,7 +146,7 @@ class Indexer:
         return np.zeros((1, 1), np.bool_)
 
     def _events(self, snapshot: SnapshotRecord) -> pl.DataFrame:
-        return from_parquet(self.blobs.get(snapshot.table.blob), ["entity", "time"])
+        return load_table(self.blobs, snapshot.table, ["entity", "time"])
 
     def _sketches(self, source: SourceKeys | BatchKeys) -> Iterator[tuple[KeyedTable, str]]:
         """Each with its blob."""

@@ -1,0 +1,90 @@
+"""Stored tables, which may be in partitions by entity. The calls block."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from troth_contracts.errors import FailedPrecondition
+from troth_contracts.files import PARTITIONS_VERSION, PartitionBlob, PartitionList, StoredTable
+from troth_ledger.canonical import canonical
+from troth_runtime.blobs import Blobs
+from troth_runtime.jobs.parallel import LocalProcesses
+from troth_stats.threads import thread_count
+from troth_tables.fingerprints import ColumnDigests, column_digests, fingerprint_of
+from troth_tables.storage import from_parquet, to_parquet
+from troth_timeline.partitions import Map, in_turn, whole
+
+_HASHING_TASKS = 4
+
+
+@dataclass(frozen=True)
+class StoredPartition:
+    blobs: Blobs
+    blob: str
+
+    def load(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        return from_parquet(self._content(), columns)
+
+    def columns(self) -> list[str]:
+        return list(pl.read_parquet_schema(io.BytesIO(self._content())))
+
+    def _content(self) -> bytes:
+        return self.blobs.get(self.blob)
+
+
+def blobs_of(blobs: Blobs, table: StoredTable) -> list[str]:
+    """The Parquet blobs that hold a table's rows, in order."""
+    if table.partitions is None:
+        return [table.blob]
+    listed = PartitionList.model_validate_json(blobs.get(table.blob), extra="ignore")
+    if listed.schema_version > PARTITIONS_VERSION:
+        raise FailedPrecondition(
+            "newer_format", "A newer release of Troth stored this table. Upgrade to read it."
+        )
+    return [partition.blob for partition in listed.partitions]
+
+
+def partitions_of(blobs: Blobs, table: StoredTable) -> list[StoredPartition]:
+    return [StoredPartition(blobs, blob) for blob in blobs_of(blobs, table)]
+
+
+def load_table(
+    blobs: Blobs, table: StoredTable, columns: Sequence[str] | None = None
+) -> pl.DataFrame:
+    """All of its rows at once."""
+    return whole(partitions_of(blobs, table), columns)
+
+
+def store_partition(blobs: Blobs, rows: pl.DataFrame) -> PartitionBlob:
+    return PartitionBlob(blob=blobs.put(to_parquet(rows)), rows=rows.height)
+
+
+def table_from(blobs: Blobs, stored: Sequence[PartitionBlob], each: Map = in_turn) -> StoredTable:
+    """The table that these partitions make up, with the fingerprint that it would have whole."""
+    partitions = [StoredPartition(blobs, it.blob) for it in stored]
+    names = partitions[0].columns()
+    # A column is hashed from its first row to its last, so only the columns can be shared out.
+    tasks = min(_HASHING_TASKS, len(stored), len(names))
+    shares = [names[at::tasks] for at in range(tasks)]
+    digests = each(partial(_digests, partitions), shares)
+    columns = {name: digest for share in digests for name, digest in share.items()}
+    fingerprint = fingerprint_of(sum(it.rows for it in stored), columns)
+    if len(stored) == 1:
+        return StoredTable(fingerprint=fingerprint, blob=stored[0].blob)
+    listed = blobs.put(canonical(PartitionList(partitions=tuple(stored)).document()))
+    return StoredTable(fingerprint=fingerprint, blob=listed, partitions=len(stored))
+
+
+def _digests(partitions: Sequence[StoredPartition], columns: Sequence[str]) -> ColumnDigests:
+    return column_digests(partition.load(columns) for partition in partitions)
+
+
+@contextmanager
+def local_map() -> Iterator[Map]:
+    """For work that needs this machine's disk."""
+    with LocalProcesses(thread_count(), in_turn) as each:
+        yield each
