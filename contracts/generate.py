@@ -21,6 +21,7 @@ HERE = Path(__file__).parent
 SCHEMAS = {
     "backtest-report": "backtests.BacktestReport",
     "gate-policy": "gate.GatePolicy",
+    "leaderboard": "leaderboard.Leaderboard",
     "local-run": "local_runs.LocalRunConfig",
     "protocol": "protocol.ProtocolTerms",
     "protocol-definition": "definitions.ProtocolDefinition",

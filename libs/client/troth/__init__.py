@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from troth.auditing.verifying import verify
     from troth.client.clients import AsyncClient, Client
     from troth.local.compare.arrays import compare
+    from troth.local.leaderboard.api import leaderboard
     from troth.local.plan import plan
     from troth.local.run.runner import run
     from troth.subscribing import subscribe
@@ -46,6 +47,7 @@ __all__ = [
     "Unavailable",
     "compare",
     "gate",
+    "leaderboard",
     "plan",
     "run",
     "subscribe",
@@ -56,6 +58,7 @@ _HOMES = {
     "AsyncClient": "troth.client.clients",
     "Client": "troth.client.clients",
     "compare": "troth.local.compare.arrays",
+    "leaderboard": "troth.local.leaderboard.api",
     "plan": "troth.local.plan",
     "run": "troth.local.run.runner",
     "subscribe": "troth.subscribing",
@@ -66,7 +69,7 @@ installation.refuse_mixed_releases(os.path.dirname(__path__[0]))  # noqa: PTH120
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("compare", "plan", "run"):
+    if name in ("compare", "leaderboard", "plan", "run"):
         installation.require_whole(f"troth.{name}")
     if name == "gate":
         return import_module("troth.gate")

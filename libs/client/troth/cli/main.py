@@ -23,7 +23,7 @@ from troth_contracts.refusals import as_refusal
 
 SECTIONS = {
     "Start here": "demo up",
-    "With no server": "compare plan run gate",
+    "With no server": "compare leaderboard plan run gate",
     "Judge a model": "declare dataset scores marks trial evaluate cancel report protocol model "
     "study holdout",
     "Work from events": "snapshot backtest backtests bundle slot score harness",
@@ -31,7 +31,7 @@ SECTIONS = {
     "Operate": "serve migrate secrets project token backup rebuild erase",
 }
 
-NOT_IN_THE_CLIENT = "demo up compare plan run score serve migrate secrets token rebuild"
+NOT_IN_THE_CLIENT = "demo up compare leaderboard plan run score serve migrate secrets token rebuild"
 
 
 def _choose_project(ctx: typer.Context, project: str | None) -> None:

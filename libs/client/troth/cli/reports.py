@@ -19,12 +19,16 @@ Csv = Annotated[Path | None, typer.Option(help="Also write the results as a flat
 NoWait = Annotated[bool, typer.Option("--no-wait", help="Do not wait for the report.")]
 
 
+def terminal_settings() -> dict[str, Any]:
+    width = min(shutil.get_terminal_size((100, 24)).columns, 100)
+    can_draw = (sys.stdout.encoding or "").lower().startswith("utf")
+    return {"width": width, "ascii_only": not can_draw}
+
+
 def print_report(report: "Report") -> None:
     from troth_reports.verdict.terminal import report_text
 
-    width = min(shutil.get_terminal_size((100, 24)).columns, 100)
-    can_draw = (sys.stdout.encoding or "").lower().startswith("utf")
-    echo(report_text(report, width=width, ascii_only=not can_draw))
+    echo(report_text(report, **terminal_settings()))
 
 
 def present(

@@ -48,8 +48,11 @@ def draw(described: Table, *, ascii_only: bool = False) -> str:
     if not shown.rows:
         return ""
 
+    plots = [cell for row in shown.rows for cell in row if isinstance(cell, IntervalPlot)]
+    key = "" if plots and not any(plot.lines for plot in plots) else f" {marks[2]}"
+
     def title(column: Column) -> str:
-        return (column.short or column.title) + (f" {marks[2]}" if column.kind == "plot" else "")
+        return (column.short or column.title) + (key if column.kind == "plot" else "")
 
     def text(cell: Cell) -> Cell:
         return _plot(cell, marks) if isinstance(cell, IntervalPlot) else cell

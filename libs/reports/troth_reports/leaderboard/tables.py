@@ -1,0 +1,58 @@
+"""A leaderboard's rows, as tables."""
+
+from troth_contracts.leaderboard import Leaderboard
+from troth_reports.formatting import interval, level, number
+from troth_reports.plots.axis import Axis
+from troth_reports.plots.intervals import IntervalPlot
+from troth_reports.table import Cell, Column, Table
+
+
+def ranking(board: Leaderboard) -> Table:
+    values = Axis.spanning(it for row in board.rows for it in (row.value, *(row.ci or ())))
+    ranks, no_bounds = Axis(1, len(board.rows)), (None, None)
+    columns = [
+        Column("model"),
+        Column("rank", "number"),
+        Column("possible ranks", "number", short="could be"),
+        Column("ranks", "plot", only="page"),
+        Column(board.metric, "number"),
+        Column(f"{level(board.level)} interval", "number"),
+        Column("values", "plot"),
+        Column("could be best", "result", short="best?", optional=True),
+    ]
+    rows: list[list[Cell]] = [
+        [
+            row.name,
+            row.rank,
+            " to ".join(map(str, dict.fromkeys(row.rank_interval))),
+            IntervalPlot("rank", row.rank, row.rank_interval, no_bounds, signed=False, axis=ranks),
+            number(row.value),
+            interval(row.ci, signed=False),
+            IntervalPlot("value", row.value, row.ci, no_bounds, signed=False, axis=values),
+            "yes" if row.could_be_best else "no",
+        ]
+        for row in board.rows
+    ]
+    return Table(columns, rows)
+
+
+def records(board: Leaderboard) -> list[dict[str, Cell]]:
+    """Every model as a flat record. One that is not ranked has only its `reason`."""
+    ranked: list[dict[str, Cell]] = [
+        {
+            "name": row.name,
+            "metric": board.metric,
+            "value": row.value,
+            "ci_lower": row.ci[0] if row.ci else None,
+            "ci_upper": row.ci[1] if row.ci else None,
+            "rank": row.rank,
+            "rank_best": row.rank_interval[0],
+            "rank_worst": row.rank_interval[1],
+            "could_be_best": row.could_be_best,
+            "units": board.support.units,
+            "reason": None,
+        }
+        for row in board.rows
+    ]
+    blank: dict[str, Cell] = dict.fromkeys(ranked[0]) | {"metric": board.metric}
+    return ranked + [blank | {"name": it.name, "reason": it.reason} for it in board.unranked]

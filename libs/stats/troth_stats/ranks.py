@@ -1,0 +1,39 @@
+"""Intervals for the ranks of many scorers, which hold for all of them at once.
+
+Every pair is tested, two-sided, at alpha over the number of pairs (Bonferroni). With chance
+1 - alpha no pair is then put in a wrong order, and so every true rank lies in its interval.
+"""
+
+from collections.abc import Sequence
+from math import comb
+
+import numpy as np
+
+from troth_stats.analysis import Analysis
+from troth_stats.terms import Array
+
+
+def shown_better(analysis: Analysis, metric: str, ordered: Sequence[str], alpha: float) -> Array:
+    """Whether the scorer of each row is shown to beat that of each column.
+
+    `ordered` goes from the best estimate to the worst. Near neighbours come first, since a scorer
+    that beats one that beats a third beats the third, and that pair needs no test.
+    """
+    count = len(ordered)
+    each = alpha / max(comb(count, 2), 1)
+    beats = np.zeros((count, count), dtype=bool)
+    for distance in range(1, count):
+        for ahead, behind in enumerate(range(distance, count)):
+            if (beats[ahead] & beats[:, behind]).any():
+                beats[ahead, behind] = True
+                continue
+            pair = analysis.compare(metric, ordered[ahead], ordered[behind])
+            p_value = pair.p_value if pair.improvement else None
+            beats[ahead, behind] = p_value is not None and p_value < each
+    return beats
+
+
+def rank_intervals(beats: Array) -> list[tuple[int, int]]:
+    """Each scorer's best and worst possible rank, where 1 is the top."""
+    best, worst = 1 + beats.sum(axis=0), len(beats) - beats.sum(axis=1)
+    return list(zip(best.tolist(), worst.tolist(), strict=True))
