@@ -84,6 +84,11 @@ class Analysis:
         unbounded = self._unbounded(metric, distribution, model, reference)
         return PairedDifference(distribution, limits, *figures, unbounded=unbounded)
 
+    def resampled(self, metric: str, scorer: str) -> Array:
+        """The metric on the sample, and then on each resample. NaN is undefined."""
+        values: Array = self._replicates[metric, scorer].values[: self._method.resamples + 1]
+        return values
+
     def _unbounded(
         self, metric: str, distribution: SamplingDistribution | NoInterval, *scorers: str
     ) -> Unbounded | None:

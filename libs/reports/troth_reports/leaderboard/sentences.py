@@ -25,7 +25,8 @@ def headline(board: Leaderboard, quote: Quote = str) -> str:
         return f"{name} is the best, at {value}: no other model could be."
     if len(rivals) + 1 == len(board.rows):
         return f"{name} leads at {value}, but no model is shown to be better than any other."
-    return f"{name} leads at {value}. {len(rivals) + 1:,} models cannot be told from the best."
+    others = "1 other" if len(rivals) == 1 else f"{len(rivals):,} others"
+    return f"{name} leads at {value}, and {others} cannot be told from the best."
 
 
 def left_out(board: Leaderboard, quote: Quote = str) -> Iterator[str]:

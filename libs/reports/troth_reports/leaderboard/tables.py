@@ -1,7 +1,10 @@
 """A leaderboard's rows, as tables."""
 
+from collections.abc import Callable
+from math import floor, log10
+
 from troth_contracts.leaderboard import Leaderboard
-from troth_reports.formatting import interval, level, number
+from troth_reports.formatting import level, number
 from troth_reports.plots.axis import Axis
 from troth_reports.plots.intervals import IntervalPlot
 from troth_reports.table import Cell, Column, Table
@@ -10,6 +13,7 @@ from troth_reports.table import Cell, Column, Table
 def ranking(board: Leaderboard) -> Table:
     values = Axis.spanning(it for row in board.rows for it in (row.value, *(row.ci or ())))
     ranks, no_bounds = Axis(1, len(board.rows)), (None, None)
+    written = _writer([row.value for row in board.rows])
     columns = [
         Column("model"),
         Column("rank", "number"),
@@ -26,14 +30,23 @@ def ranking(board: Leaderboard) -> Table:
             row.rank,
             " to ".join(map(str, dict.fromkeys(row.rank_interval))),
             IntervalPlot("rank", row.rank, row.rank_interval, no_bounds, signed=False, axis=ranks),
-            number(row.value),
-            interval(row.ci, signed=False),
+            written(row.value),
+            " to ".join(map(written, row.ci)) if row.ci else None,
             IntervalPlot("value", row.value, row.ci, no_bounds, signed=False, axis=values),
             "yes" if row.could_be_best else "no",
         ]
         for row in board.rows
     ]
     return Table(columns, rows)
+
+
+def _writer(values: list[float]) -> Callable[[float], str]:
+    """Values of a like size get the same decimals, so that a column of them lines up."""
+    sizes = [abs(value) for value in values if value] or [1.0]
+    if not 1e-3 <= max(sizes) < min(1e12, 1000 * min(sizes)):
+        return number
+    decimals = max(3 - floor(log10(max(sizes) * (1 - 1e-12))), 0)
+    return lambda value: f"{value + 0.0:,.{decimals}f}"
 
 
 def records(board: Leaderboard) -> list[dict[str, Cell]]:

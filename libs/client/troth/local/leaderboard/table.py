@@ -56,7 +56,11 @@ def rank_table(
     terms, labels, aligned, basis = prepare(table, columns, settings, first)
     sample = LabelSample.of(terms, LABEL, labels[LABEL], aligned)
     board = rank(sample, basis.names, settings.seed, shared_cases=shared_cases)
-    said = {"entity_column": columns.entity, "weight_column": columns.weight, "notes": (*notes, *board.notes)}
+    said = {
+        "entity_column": columns.entity,
+        "weight_column": columns.weight,
+        "notes": (*notes, *board.notes),
+    }
     return board.model_copy(update=said)
 
 
