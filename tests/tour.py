@@ -57,6 +57,7 @@ COLUMNS = "--truth left --model good --against current"
 WINDOW = "--start 2026-01-01 --end 2026-06-30 --timezone UTC"
 SCRIPT = f"""
 compare local.csv {COLUMNS}
+leaderboard local.csv --truth left --model good --model current
 plan local.csv {COLUMNS} --effect 0.02
 run local.yaml
 gate bootstrap results.csv {GATE}

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 import troth_stats
-from tests.calibration import backtests, gate, overlap
+from tests.calibration import backtests, gate, leaderboards, overlap
 from tests.calibration.scenarios import SCENARIOS
 from tests.calibration.simulate import MOST_FALSE_PASSES, Cell, simulate
 from tests.calibration.table import write_table
@@ -68,6 +68,10 @@ def main():
     run_overlap = partial(overlap.calibrate, options.trials, options.jobs)
     if options.words == ["overlap"]:
         sys.exit("honest holdouts are called seen too often" if run_overlap() else 0)
+    boards_page = ROOT / "docs" / "language-models.md" if options.write else None
+    run_boards = partial(leaderboards.calibrate, options.trials, options.jobs, boards_page)
+    if options.words == ["leaderboards"]:
+        sys.exit("leaderboards' intervals miss too often" if run_boards() else 0)
     chosen = [
         scenario
         for scenario in SCENARIOS
@@ -101,6 +105,8 @@ def main():
         sys.exit("backtests show a gain too often")
     if not options.words and run_overlap():
         sys.exit("honest holdouts are called seen too often")
+    if not options.words and run_boards():
+        sys.exit("leaderboards' intervals miss too often")
     sys.exit(f"{invalid} cell(s) pass too often" if invalid else 0)
 
 

@@ -94,7 +94,9 @@ def calibrate(trials, jobs, page=None):
         "| --- | --- | --- | --- | --- | --- |",
     ]
     for world, shares in zip(WORLDS, found, strict=True):
-        models = f"{world.models} {'spread' if world.spread else 'equal'} | {world.share_of(trials):,}"
+        models = (
+            f"{world.models} {'spread' if world.spread else 'equal'} | {world.share_of(trials):,}"
+        )
         lines.append(f"| {world.kind} | {models} | {' | '.join(f'{it:.1%}' for it in shares)} |")
     table = "\n".join(lines) + "\n"
     print(table, flush=True)

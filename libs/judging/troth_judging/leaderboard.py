@@ -12,6 +12,7 @@ from troth_judging.inputs import Array
 from troth_judging.label_sample import LabelSample
 from troth_judging.paired_analysis import PairedAnalysis
 from troth_metrics.catalog import METRICS
+from troth_stats.analysis import Analysis
 from troth_stats.ranks import rank_intervals, shown_better
 from troth_tables.names import listed, quoted
 
@@ -39,6 +40,7 @@ def rank(
     if len(complete) < 2:
         raise _too_few_complete(unranked, [names[scorer] for scorer in complete])
     analysis = PairedAnalysis(sample, seed).analysed(metric)
+    assert isinstance(analysis, Analysis)  # A leaderboard's terms have no human check.
     estimates = {scorer: analysis.estimate(metric, scorer) for scorer in complete}
     values = {scorer: it.value for scorer, it in estimates.items() if it.value is not None}
     undefined = [scorer for scorer in complete if scorer not in values]
@@ -52,6 +54,8 @@ def rank(
 
     sign, is_signed = direction(metric, whole.label), METRICS[metric].is_signed
     merit = {it: -abs(value) if is_signed else sign * value for it, value in values.items()}
+    # Equal means of thirds can differ in their last digit.
+    merit = {scorer: float(f"{value:.13g}") for scorer, value in merit.items()}
     ordered = sorted(values, key=lambda scorer: (-merit[scorer], names[scorer]))
     ranks = rank_intervals(shown_better(analysis, metric, ordered, alpha))
     rows = [

@@ -1,5 +1,6 @@
 """The options that bind one file's columns, which `compare` and `plan` share."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +10,9 @@ from troth.cli.options import pairs
 from troth.cli.output import progress
 
 if TYPE_CHECKING:
+    from troth.local.compare.table import CompareSettings
     from troth_contracts.report import Report
+    from troth_tables.read.table import Table
 
 
 def option(help: str, metavar: str | None = None) -> Any:
@@ -97,28 +100,44 @@ def _cuts_and_payoffs(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _among(options: dict[str, Any], fields: Iterable[str]) -> dict[str, Any]:
+    return {name: options[name] for name in fields if options.get(name) not in (None, ())}
+
+
+def settings_of(options: dict[str, Any]) -> "CompareSettings":
+    from troth.local.compare.table import CompareSettings
+    from troth_contracts.config_files import as_model
+
+    given = _among(options | _cuts_and_payoffs(options), CompareSettings.model_fields)
+    metrics = [name.strip() for some in options["metric"] or () for name in some.split(",")]
+    return as_model(given | {"metrics": metrics or None}, CompareSettings)
+
+
+def table_of(file: Path | list[Path], options: dict[str, Any]) -> "Table":
+    from troth_contracts.columns import ReadOptions
+    from troth_contracts.config_files import as_model
+    from troth_tables.read.reader import read_table
+
+    return read_table(
+        file, options=as_model(_among(options, ReadOptions.model_fields), ReadOptions)
+    )
+
+
 def compare_file(file: Path | list[Path], options: dict[str, Any]) -> "Report":
     """`options` are a command's own, by name. Those not about a comparison are ignored."""
     if not options["against"] and not options.get("protocol"):
         raise typer.BadParameter("name a reference, or give --protocol", param_hint="--against")
+    single = () if options.get("protocol") else ("truth", "model")
+    chosen = {name: _only(options[name], name) for name in single}
     with progress("Comparing"):
         from troth.local.compare.long import LongColumns, compare_long
-        from troth.local.compare.table import Columns, CompareSettings, compare_table
-        from troth_contracts.columns import ReadOptions
+        from troth.local.compare.table import Columns, compare_table
         from troth_contracts.config_files import as_model
-        from troth_tables.read.reader import read_table
 
-        def among(fields: Any) -> dict[str, Any]:
-            return {name: options[name] for name in fields if options.get(name) not in (None, ())}
-
-        options = options | _cuts_and_payoffs(options)
-        metrics = [name.strip() for given in options["metric"] or () for name in given.split(",")]
-        settings = as_model(
-            among(CompareSettings.model_fields) | {"metrics": metrics or None}, CompareSettings
-        )
-        table = read_table(file, options=as_model(among(ReadOptions.model_fields), ReadOptions))
+        settings = settings_of(options)
+        table = table_of(file, options)
         layout = as_model(given, LongColumns) if (given := long_layout(options)) else None
-        bound = among(set(Columns.model_fields) - {"truth", "model"}) | {
+        bound = _among(options, set(Columns.model_fields) - {"truth", "model"}) | {
             "slices": {name: name for name in options.get("slices") or ()},
             "holds": held(options.get("holds")),
         }
@@ -136,7 +155,7 @@ def compare_file(file: Path | list[Path], options: dict[str, Any]) -> "Report":
                 settings=settings,
                 layout=layout,
             )
-        bound |= {name: _only(options[name], name) for name in ("truth", "model")}
+        bound |= chosen
         bound["references"] = {name: name for name in options["against"]}
         columns = as_model(bound, Columns)
         if layout:

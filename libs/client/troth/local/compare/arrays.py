@@ -104,9 +104,7 @@ def compare(
     >>> troth.compare(churned, new_scores, {"current": old_scores}, "auc").report.verdict.overall
     """
     settings |= {"metrics": metrics, "resamples": resamples, "seed": seed}
-    settings = {name: value for name, value in settings.items() if value is not None}
-    for name in settings.keys() & {"metrics", "positive", "negative", "classes"}:
-        settings[name] = [_class_name(item) for item in np.atleast_1d(settings[name]).tolist()]
+    settings = plain_settings(settings)
     reading = as_model({"timezone": timezone, "date_format": date_format}, ReadOptions)
     layout = {"by": by, "case": case, "value": value, "where": where}
     layout = {name: given for name, given in layout.items() if given}
@@ -185,6 +183,14 @@ def _names_columns(given: Any) -> bool:
     """Whether this is a column's name, or a name for each label, and not an array."""
     names = given.values() if isinstance(given, Mapping) else [given]
     return all(isinstance(name, str) for name in names)
+
+
+def plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Keyword arguments as `CompareSettings` takes them: one name may stand for a list."""
+    settings = {name: value for name, value in settings.items() if value is not None}
+    for name in settings.keys() & {"metrics", "positive", "negative", "classes"}:
+        settings[name] = [_class_name(item) for item in np.atleast_1d(settings[name]).tolist()]
+    return settings
 
 
 def by_name(names: Any) -> dict[str, Any]:
