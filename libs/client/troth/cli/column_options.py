@@ -165,5 +165,8 @@ def compare_file(file: Path | list[Path], options: dict[str, Any]) -> "Report":
 
 def _only(given: list[str] | None, name: str) -> str | None:
     if given and len(set(given)) > 1:
-        raise typer.BadParameter("give one, unless there is a --protocol", param_hint=f"--{name}")
+        raise typer.BadParameter(
+            f"it is given {len(given)} times, and takes one value unless there is a --protocol",
+            param_hint=f"'--{name}'",
+        )
     return given[0] if given else None
