@@ -96,7 +96,10 @@ def recall_at_fpr(rate: float) -> Metric:
             # The threshold rests on the few negatives above it, however many positives there are.
             above = max(rate * scored.by_class[0].count, 1.0)
             size = replace(scored.rarest, count=min(scored.by_class[1].count, above))
-            return bounded(values.clip(0, 1), size)
+            value, positives = min(float(values[0]), 1.0), max(scored.by_class[1].count, 1)
+            # On a concave ROC curve, recall grows at most in proportion to those negatives.
+            gain = max(min(value, 1 - value), (1 - value) * size.count / positives)
+            return Replicates(values.clip(0, 1), size, (value, gain))
 
         return finish
 

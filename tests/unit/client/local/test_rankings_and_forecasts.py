@@ -154,3 +154,12 @@ def test_a_quantile_on_too_few_rows_is_never_a_pass():
     terms = declared(labels=["cost"], metrics=["quantile@0.95"])
     sealed = scorers(rows, "cost", model=fast[:60], old=fast[60:120])
     assert "quantile@0.95 takes 72" in obstacles(terms, LABELS, rows, sealed)[0]
+
+
+def test_a_clear_gain_in_a_low_recall_at_a_rate_passes():
+    draw = np.random.default_rng(3)
+    truth = (draw.random(3000) < 0.25) * 1
+    noise = draw.normal(size=3000)
+    assert troth.compare(
+        truth, 1.6 * truth + noise, {"old": 1.2 * truth + noise}, "recall@fpr=0.01"
+    )

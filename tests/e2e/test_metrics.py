@@ -1,5 +1,6 @@
-"""A ranking, from its declaration to a verdict, and its spent queries afterwards."""
+"""Rankings, forecasts and profit, from their declaration to a verdict."""
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -47,3 +48,42 @@ def test_a_registered_ranking_is_checked_judged_and_spent(client):
 
     _, again = evaluated(rows.with_columns(query="renamed-" + pl.col("query")), "2")
     assert "reused_holdout" in again.verdict.not_confirmatory_because
+
+
+def test_thresholds_payoffs_and_a_series_reach_a_registered_verdict(client):
+    name = unique("shops")
+    draw, row = np.random.default_rng(int(name[-8:], 16)), np.arange(600)
+    sold, out = draw.normal(size=600), draw.integers(2, size=600)
+    rows = pl.DataFrame(
+        {
+            "shop": [f"{name}-{n}" for n in row // 6],
+            "day": [f"2026-01-0{1 + n}T00:00:00Z" for n in row % 6],
+            "id": [f"{name}-{n}" for n in row],
+            "sold": sold,
+            "out": out,
+            "forecast": sold + draw.normal(size=600) / 4,
+            "chance": 0.1 + 0.2 * out + draw.random(600) / 20,
+            "points": 600 + 20 * out + 30 * draw.normal(size=600),
+            "zero": 0.0,
+        }
+    )
+    a, b, old = f"{name}-sold", f"{name}-out", f"{name}-old"
+    terms = {"name": name, "provenance": "fixture", "comparators": [old]}
+    terms |= {"labels": [{"name": a, "task": "regression"}, {"name": b, "task": "binary"}]}
+    terms |= {"thresholds": {"model": 0.2, old: 610}, "payoffs": {"tp": 9, "fp": -4}}
+    protocol = client.declare(terms | {"metrics": ["mase", "profit"]})
+    keys = {"entity": "shop", "target": "id"}
+    dataset = client.add_dataset(
+        rows, name=name, labels={a: "sold", b: "out"}, anchor="day", **keys
+    )
+    model = client.add_model(name, dataset)
+    client.add_scores(rows, model, labels={a: "forecast", b: "chance"}, **keys)
+    client.add_scores(rows, old, labels={a: "zero", b: "points"}, dataset=dataset, **keys)
+    verdict = client.evaluate(model, protocol).report.verdict
+    assert verdict.overall == "pass"
+    assert {c.metric: c.reference for c in verdict.criteria} == pytest.approx(
+        {
+            "mase": abs(sold).mean() / abs(np.diff(sold.reshape(-1, 6))).mean(),
+            "profit": np.mean((rows["points"] >= 610).to_numpy() * np.where(out, 9, -4)),
+        }
+    )
