@@ -26,6 +26,7 @@ from troth_domain import (
     erasures,
     evaluations,
     holdouts,
+    human_checks,
     injection_tests,
     protocols,
     scores,
@@ -38,6 +39,7 @@ from troth_domain.backtests import BACKTEST_JOBS
 from troth_domain.commands import Caller
 from troth_domain.datasets import BUILD_JOBS, DATASETS
 from troth_domain.evaluations import EVALUATION_JOBS, EVALUATIONS, JOBS_BY_SPLIT, TRIAL_JOBS
+from troth_domain.human_checks import HUMAN_CHECKS
 from troth_domain.injection_tests import INJECTION_TEST_JOBS, INJECTION_TESTS
 from troth_domain.jobs import CancelJob, ExpireJob, FinishJob, ReportProgress, StartJob
 from troth_domain.protocols import PROTOCOLS
@@ -46,6 +48,7 @@ from troth_evaluation.handlers import load_request
 from troth_ledger.canonical import fingerprint
 from troth_protocol_registry.handlers import scorers
 from troth_protocol_registry.handlers.datasets import load_build
+from troth_protocol_registry.handlers.human_checks import load_draw, load_marks
 from troth_protocol_registry.handlers.looks import Looks
 from troth_protocol_registry.handlers.protocols import load_declared, withdraw
 from troth_protocol_registry.handlers.scores import load_sealed
@@ -72,6 +75,7 @@ def declare(world):
     command = the.declare(
         f"p{world.rng.randrange(3)}", world.author, looks=world.rng.choice([1, 1, 2, 3])
     )
+    command = the.with_human_check(command) if world.rng.random() < 0.2 else command
     load = partial(load_declared, command.resolved.terms)
     return partial(world.runtime.execute, command, protocols.declare, load)
 
@@ -162,6 +166,23 @@ def request_evaluation(world):
     )
     load, kind = partial(load_request, command), JOBS_BY_SPLIT[split]
     return partial(request_job, world.runtime, kind, command, evaluations.request, load)
+
+
+@action(1)
+def draw_subset(world):
+    protocol_id, model_id = world.any(PROTOCOLS, last=9).protocol_id, world.any(MODELS).model_id
+    command = the.draw(protocol_id, model_id, world.rng.getrandbits(128), world.steward)
+    load = partial(load_draw, command.request)
+    return partial(world.runtime.execute, command, human_checks.draw, load)
+
+
+@action(0.5)
+def seal_marks(world):
+    check = world.any(HUMAN_CHECKS)
+    command = the.mark(check, world.rng.random() < 0.1, world.steward)
+    return partial(
+        world.runtime.execute, command, human_checks.seal_marks, partial(load_marks, check)
+    )
 
 
 @action(0.3)

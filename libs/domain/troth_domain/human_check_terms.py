@@ -37,9 +37,6 @@ def _misfits(terms: ProtocolTerms, labels: Labels) -> Iterator[str]:
         "blocks of time": method.block_length,
         "unanswered cases": method.unanswered,
         "arms": terms.arms,
-        "a criterion with a bar, a slice or a relative margin": any(
-            one.margin is None or one.has_bar or one.columns for one in terms.criteria or ()
-        ),
         "a study": terms.sequential or terms.order == "before_outcomes",
     }
     yield from (f"do not go with {name}. Remove one" for name, given in others.items() if given)

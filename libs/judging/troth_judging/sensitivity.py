@@ -56,6 +56,8 @@ def smallest_gains(
     names: Names | None = None,
 ) -> list[SmallestGain]:
     """An estimate for each criterion that an interval decides and that has its scores."""
+    if terms.human_check:
+        return []  # It rests on how often the judge errs, which only the marks show.
     labels = {label_id: labels[label_id] for label_id in terms.labels}
     arms = fit_safeguards(dataset, labels, terms.arms, 0, opaque_inputs).scores(dataset)
     scorers = {**scorers, **{arm: {"": frame} for arm, frame in arms.items()}}

@@ -1,5 +1,6 @@
 """Commands and events with ordinary contents, for the deciders' tests and the simulation."""
 
+from dataclasses import replace
 from functools import cache
 
 from tests.unit.domain.memory import EPOCH
@@ -9,14 +10,16 @@ from troth_contracts.declarations import ComparatorRequest
 from troth_contracts.evaluations import EvaluationMeasured, EvaluationRequest, VerdictIssued
 from troth_contracts.event_data import BuildRequest, SnapshotRecord
 from troth_contracts.files import FileRecord, StoredTable
+from troth_contracts.human_checks import HumanCheckRequest
 from troth_contracts.labels import Label
-from troth_contracts.protocol import ProtocolTerms
+from troth_contracts.protocol import HumanCheck, ProtocolTerms
 from troth_contracts.scoring import ScoringBatch
 from troth_domain import erasures, labels, scorers
 from troth_domain.backtests import RequestBacktest
 from troth_domain.commands import Caller
 from troth_domain.datasets import AddDataset, RequestBuild, StoredDataset
 from troth_domain.evaluations import RequestEvaluation, ids_of
+from troth_domain.human_checks import DrawSubset, SealMarks
 from troth_domain.protocols import DeclareProtocol
 from troth_domain.scores import SealScores
 from troth_domain.standing import Overlap
@@ -60,6 +63,22 @@ def declare(name="p", caller=AUTHOR, **terms):
     usual = {"provenance": "fixture", "labels": [label_id], "metrics": ["auc"]}
     asked = ProtocolTerms(name=name, comparator_ids=[current.comparator_id], **usual | terms)
     return DeclareProtocol(caller, resolve_terms(asked, {label_id: CHURNED}))
+
+
+def with_human_check(command):
+    """The deciders never read a label's task, so the usual label will do."""
+    terms = command.resolved.terms.model_copy(update={"human_check": HumanCheck(units=50)})
+    return replace(command, resolved=replace(command.resolved, terms=terms))
+
+
+def draw(protocol_id, model_id, key, caller=STEWARD):
+    request = HumanCheckRequest(protocol_id=protocol_id, model_id=model_id)
+    return DrawSubset(caller, request, f"{key:032x}")
+
+
+def mark(check, marks="marks", caller=STEWARD):
+    label_id = label_in(caller.project).label_id
+    return SealMarks(caller, check, label_id, {"model": table(marks)}, check.units)
 
 
 def add_dataset(rows="rows", name="holdout", holdout_id=None, caller=STEWARD):

@@ -1,6 +1,6 @@
 """The options that bind one file's columns, which `compare` and `plan` share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -140,6 +140,7 @@ def compare_file(file: Path | list[Path], options: dict[str, Any]) -> "Report":
         bound = _among(options, set(Columns.model_fields) - {"truth", "model"}) | {
             "slices": {name: name for name in options.get("slices") or ()},
             "holds": held(options.get("holds")),
+            "human": _human(options.get("human") or ()),
         }
         if options.get("protocol"):
             from troth.local.compare.protocol import compare_protocol
@@ -161,6 +162,11 @@ def compare_file(file: Path | list[Path], options: dict[str, Any]) -> "Report":
         if layout:
             return compare_long(table, layout, columns, settings)
         return compare_table(table, columns, settings, columns.model)
+
+
+def _human(given: Sequence[str]) -> dict[str, str]:
+    """A long table has one column for every scorer's marks."""
+    return {"": given[0]} if len(given) == 1 and "=" not in given[0] else pairs(given, "--human")
 
 
 def _only(given: list[str] | None, name: str) -> str | None:

@@ -100,7 +100,9 @@ class LongTable:
     def has_repeats(self) -> bool:
         return self.cell_of_row.n_unique() < self.table.height
 
-    def answers(self, column: str, task: Task = "measure") -> list[Answers]:
+    def answers(
+        self, column: str, task: Task = "measure", *, blanks_skipped: bool = False
+    ) -> list[Answers]:
         """Each scorer's mean of a column, case by case. Classes stay as they are written."""
         if self.has_repeats:
             refuse_variants(self.table, self.cell_of_row, self.cases.gather(self.case_of_row))
@@ -111,7 +113,8 @@ class LongTable:
         if not self.has_repeats:
             return [Answers(each, None) for each in self._by_scorer(self.cell_of_row, values)]
         rows = pl.DataFrame({"cell": self.cell_of_row, "value": values})
-        counted = task == "measure" and are_passes(values)
+        rows = rows.drop_nulls() if blanks_skipped else rows
+        counted = task == "measure" and not blanks_skipped and are_passes(values)
         # A sum of fractions depends on their order, and a result must not depend on the rows'.
         rows = rows if counted else rows.sort("value")
         cells = rows.group_by("cell").agg(mean_of_samples(pl.col("value")), samples=pl.len())

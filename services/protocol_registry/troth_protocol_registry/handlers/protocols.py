@@ -75,6 +75,8 @@ async def _pin_winnable(
     )
     await context.workers.run(table_work.check_references, sealed)
     protocol_id = protocols.protocol_id(terms)
+    if terms.human_check:
+        return pinned  # The judge's scores do not say what people will make of a reference.
     look = Look(
         access_id=content_id("acc", [protocol_id, pinned, sealed.dataset.erasures]),
         dataset_id=dataset.dataset_id,

@@ -72,6 +72,10 @@ def compare(
         str | None, option("Each row's time, for --block-length or mase.", "COL")
     ] = None,
     block_length: Annotated[int | None, option("With --time: distinct times in a block.")] = None,
+    human: Annotated[
+        list[str] | None,
+        option("Human marks on a random subset, to correct a judge. For each scorer.", "NAME=COL"),
+    ] = None,
     unanswered: Annotated[
         float | None, option("Blank scores take the reference's, up to this share.", "SHARE")
     ] = None,

@@ -65,6 +65,7 @@ def compare(
     slices: Mapping[str, Any] | None = None,
     times: Any = None,
     weights: Any = None,
+    human: Mapping[str, Any] | str | None = None,
     timezone: str | None = None,
     date_format: str | None = None,
     holds: str | Mapping[str, str] | None = None,
@@ -84,6 +85,9 @@ def compare(
 
     `weights` say how much each row counts, as scikit-learn's `sample_weight` does.
     `weighting="entity"` counts each of the `entities` alike instead.
+
+    `human` corrects values that a judge gave. It maps "model" and each reference's name to its
+    human marks, which are None outside a random subset. With a table, it names their columns.
 
     `holds` settles whole numbers that could be "scores" or "classes": for every scorer, or as a
     mapping from "model" or a reference's name.
@@ -108,8 +112,10 @@ def compare(
     reading = as_model({"timezone": timezone, "date_format": date_format}, ReadOptions)
     layout = {"by": by, "case": case, "value": value, "where": where}
     layout = {name: given for name, given in layout.items() if given}
+    human = {"": human} if isinstance(human, str) else human or {}
     if protocol is not None and (layout or _names_columns(model)):
         columns: dict[str, Any] = {"entity": entities, "time": times, "holds": holds}
+        columns["human"] = human
         report = compare_protocol(
             read_table(truth, options=reading),
             protocol,
@@ -126,7 +132,7 @@ def compare(
     if layout:
         named = {"truth": settings.pop("outcomes", None), "entity": entities, "time": times}
         named |= {"model": model, "references": by_name(references), "holds": holds}
-        named |= {"weight": weights}
+        named |= {"weight": weights, "human": human}
         report = compare_long(
             read_table(truth, options=reading),
             as_model(layout, LongColumns),
@@ -143,6 +149,8 @@ def compare(
     sliced = {str(name): f"slices[{name!r}]" for name in slices or {}}
     arrays = {"truth": truth, "entities": entities, "times": times, "weights": weights}
     arrays |= zip(sliced.values(), (slices or {}).values(), strict=True)
+    marked = {str(name): f"human[{name!r}]" for name in human}
+    arrays |= zip(marked.values(), human.values(), strict=True)
     arrays = {name: values for name, values in arrays.items() if values is not None}
     require_one_index({**arrays, **scorers})
     arrays = {name: _flat(values) for name, values in arrays.items()}
@@ -164,6 +172,7 @@ def compare(
         "time": None if times is None else "times",
         "weight": None if weights is None else "weights",
         "slices": sliced,
+        "human": marked,
         "holds": holds,
     }
     _require_one_length(arrays)

@@ -6,8 +6,10 @@ import polars as pl
 
 from troth.local.compare.classes import EACH_CLASS, fitting_columns
 from troth.local.compare.label import task_of
+from troth.local.compare.marks import by_scorer
 from troth.local.compare.table import Columns, CompareSettings, compare_table
 from troth_contracts.base import Contract
+from troth_contracts.protocol import MODEL
 from troth_contracts.report import Report
 from troth_metrics.scored import Task
 from troth_tables.bind.long import LongTable, samples_header
@@ -47,7 +49,9 @@ def cases_with(
     long: LongTable, columns: Iterable[Columns], added: Mapping[str, pl.Series]
 ) -> Table:
     """The columns that describe a case, and those that were `added` for its scorers."""
-    unscored = (one.model_copy(update={"model": "", "references": {}}) for one in columns)
+    unscored = (
+        one.model_copy(update={"model": "", "references": {}, "human": {}}) for one in columns
+    )
     describing = dict.fromkeys(name for one in unscored for name in one.names(long.table) if name)
     return long.by_case(list(describing), dict(added))
 
@@ -69,13 +73,31 @@ def scorer_columns(
                 samples[header] = samples_header(header)
                 added[samples[header]] = answers.samples
     model, *references = (_header(value, scorer) for scorer in long.scorers)
+    marks = _marks(long, columns.human, names)
+    added |= {column.name: column for column in marks.values()}
     bound = {
+        "human": {name: column.name for name, column in marks.items()},
         "model": model,
         "references": dict(zip(names, references, strict=True)),
         "entity": columns.entity or long.case,
         "samples": samples,
     }
     return added, columns.model_copy(update=bound)
+
+
+def _marks(long: LongTable, human: Mapping[str, str], names: Sequence[str]) -> dict[str, pl.Series]:
+    """Each scorer's mean of its marked samples. A column with no name holds every scorer's."""
+    if not human:
+        return {}
+    scorers = (MODEL, *names)
+    known = {MODEL: MODEL} | dict(zip(long.scorers, scorers, strict=True))
+    known |= {name: name for name in names}
+    chosen = dict.fromkeys(scorers, human[""]) if [*human] == [""] else by_scorer(human, known)
+    found = {column: long.answers(column, blanks_skipped=True) for column in {*chosen.values()}}
+    return {
+        name: found[chosen[name]][at].values.alias(f"human marks of {long.scorers[at]}")
+        for at, name in enumerate(scorers)
+    }
 
 
 def _header(value: str, scorer: str) -> str:

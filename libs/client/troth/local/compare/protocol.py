@@ -101,11 +101,10 @@ def _refuse_other_terms(declaration: Declaration, settings: CompareSettings) -> 
             f"With a protocol, its file states the terms. Leave out `{min(given)}`, and change it "
             "there.",
         )
-    if declaration.method.kind == "runs" or declaration.human_check:
+    if declaration.method.kind == "runs":
         raise InvalidArgument(
             "protocol_needs_a_server",
-            "Pinned runs and a human check rest on what a server has sealed. Try these terms with "
-            "`troth trial`.",
+            "Pinned runs rest on what a server has sealed. Try these terms with `troth trial`.",
         )
 
 

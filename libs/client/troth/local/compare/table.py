@@ -16,14 +16,16 @@ from troth.local.compare.classes import (
     positive_columns,
 )
 from troth.local.compare.label import binary_classes, task_of
+from troth.local.compare.marks import by_scorer, marked_units
 from troth_contracts.base import Contract, Seed
 from troth_contracts.columns import ColumnsHold
 from troth_contracts.config_files import as_model
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.evidence import SafeguardStatus
 from troth_contracts.labels import ClassName, Label
-from troth_contracts.protocol import MODEL, Payoffs, ProtocolTerms, Weighting
+from troth_contracts.protocol import MODEL, HumanCheck, Payoffs, ProtocolTerms, Weighting
 from troth_contracts.report import Basis, Report, Standing
+from troth_domain.human_check_terms import check_human_check
 from troth_domain.terms import resolve_terms
 from troth_judging.inputs import ONLY_RUN, Aligned
 from troth_judging.measuring import measure_aligned
@@ -63,6 +65,8 @@ class Columns(Contract):
     holds: ColumnsHold | None = None
     samples: dict[str, str] = {}
     """For a scorer's column that is a mean of passes and fails, the column of how many."""
+    human: dict[str, str] = {}
+    """By "model" or a scorer's name, the column of its human marks."""
 
     def names(self, table: Table) -> list[str | None]:
         """Every column of the table that is bound, those for each class included."""
@@ -70,7 +74,7 @@ class Columns(Contract):
         each = re.escape(EACH_CLASS)
         pattern = "|".join(re.escape(fold(column)).replace(each, ".+") for column in scorers)
         scores = [header for header in table.headers if re.fullmatch(pattern, fold(header))]
-        scores += self.samples.values()
+        scores += [*self.samples.values(), *self.human.values()]
         return [self.truth, self.entity, self.time, self.weight, *self.slices.values(), *scores]
 
 
@@ -154,6 +158,10 @@ def prepare_terms(
     columns = next(iter(bound.values())).columns
     names = {MODEL: model_name} | {_arm(name): name for name in columns.references}
     aligned, content = bind(table, bound)
+    if aligned.marks:
+        check = HumanCheck.model_construct(units=marked_units(aligned))
+        terms = terms.model_copy(update={"human_check": check})
+        check_human_check(terms, labels)
     if not settings.independent:
         taken = [name for one in bound.values() for name in one.columns.names(table)]
         ranks = any(label.task == "ranking" for label in labels.values())
@@ -297,6 +305,8 @@ def bind(table: Table, bound: Mapping[str, LabelColumns]) -> tuple[Aligned, str]
             answers.setdefault(scorer, []).extend(_answers(table, label_id, one, column))
 
     wide = {f"{i}:{one.name}": one for i, found in enumerate(answers.values()) for one in found}
+    marks, score = _marks(table, columns), Role.SCORE.column(next(iter(bound)))
+    wide |= {f"marks:{i}": one for i, one in enumerate(marks.values())}
     frame = pl.DataFrame({one.name: one for one in rows} | wide)
     keyed = [name for name in ("entity", "anchor") if name in frame]
     if columns.weight:
@@ -312,8 +322,18 @@ def bind(table: Table, bound: Mapping[str, LabelColumns]) -> tuple[Aligned, str]
             for i, (scorer, found) in enumerate(answers.items())
         },
         weightless=table.height - frame.height,
+        marks={it: frame.select(pl.col(f"marks:{i}").alias(score)) for i, it in enumerate(marks)}
+        or None,
     )
     return aligned, table_fingerprint(frame)
+
+
+def _marks(table: Table, columns: Columns) -> dict[str, pl.Series]:
+    if not columns.human:
+        return {}
+    names = {MODEL: MODEL, columns.model: MODEL} | {it: _arm(it) for it in columns.references}
+    found = sorted(by_scorer(columns.human, names).items())
+    return {scorer: numbers(table, column, booleans=True) for scorer, column in found}
 
 
 def _digests(numbers: pl.DataFrame) -> pl.Series:
