@@ -1,7 +1,7 @@
 """Simulate false passes and power, and fail if a cell passes too often. Lost power is listed.
 
-The word `gate` or `backtests` runs that simulation alone. Each other finished scenario is kept, so
-an interrupted run carries on where it stopped.
+A word such as `gate`, `backtests` or `judges` runs that simulation alone. Each other finished
+scenario is kept, so an interrupted run carries on where it stopped.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 import troth_stats
-from tests.calibration import backtests, gate, leaderboards, overlap
+from tests.calibration import backtests, gate, judges, leaderboards, overlap
 from tests.calibration.scenarios import SCENARIOS
 from tests.calibration.simulate import MOST_FALSE_PASSES, Cell, simulate
 from tests.calibration.table import write_table
@@ -50,6 +50,21 @@ def folder_for_this_code():
     return folder
 
 
+def _other_simulations(trials, jobs, write):
+    """By name. Each prints its table, and says whether it missed a bound."""
+
+    def page(name):
+        return ROOT / "docs" / name if write else None
+
+    return {
+        "gate": partial(gate.calibrate, max(2, trials // 8), jobs, page("gate.md")),
+        "backtests": partial(backtests.calibrate, trials // 2, jobs, page("backtests.md")),
+        "overlap": partial(overlap.calibrate, trials, jobs),
+        "leaderboards": partial(leaderboards.calibrate, trials, jobs, page("language-models.md")),
+        "judges": partial(judges.calibrate, 4 * trials, jobs, page("judges.md")),
+    }
+
+
 def main():
     parser = argparse.ArgumentParser("make calibrate ARGS=...", description=__doc__)
     parser.add_argument("words", nargs="*", help="run only scenarios that mention one of these")
@@ -57,21 +72,9 @@ def main():
     parser.add_argument("--jobs", type=int, default=thread_count())
     parser.add_argument("--write", action="store_true", help="rewrite the docs' tables")
     options = parser.parse_args()
-    gate_page = ROOT / "docs" / "gate.md" if options.write else None
-    run_gate = partial(gate.calibrate, max(2, options.trials // 8), options.jobs, gate_page)
-    if options.words == ["gate"]:
-        sys.exit("the gate misses a bound" if run_gate() else 0)
-    backtests_page = ROOT / "docs" / "backtests.md" if options.write else None
-    run_backtests = partial(backtests.calibrate, options.trials // 2, options.jobs, backtests_page)
-    if options.words == ["backtests"]:
-        sys.exit("backtests show a gain too often" if run_backtests() else 0)
-    run_overlap = partial(overlap.calibrate, options.trials, options.jobs)
-    if options.words == ["overlap"]:
-        sys.exit("honest holdouts are called seen too often" if run_overlap() else 0)
-    boards_page = ROOT / "docs" / "language-models.md" if options.write else None
-    run_boards = partial(leaderboards.calibrate, options.trials, options.jobs, boards_page)
-    if options.words == ["leaderboards"]:
-        sys.exit("leaderboards' intervals miss too often" if run_boards() else 0)
+    others = _other_simulations(options.trials, options.jobs, options.write)
+    if len(options.words) == 1 and options.words[0] in others:
+        sys.exit(f"{options.words[0]}: a bound is missed" if others[options.words[0]]() else 0)
     chosen = [
         scenario
         for scenario in SCENARIOS
@@ -99,14 +102,8 @@ def main():
                 invalid += scenario.promised and cell.false_passes > MOST_FALSE_PASSES
     if options.write:
         write_table(ROOT / "docs" / "calibration.md", results, options.trials)
-    if not options.words and run_gate():
-        sys.exit("the gate misses a bound")
-    if not options.words and run_backtests():
-        sys.exit("backtests show a gain too often")
-    if not options.words and run_overlap():
-        sys.exit("honest holdouts are called seen too often")
-    if not options.words and run_boards():
-        sys.exit("leaderboards' intervals miss too often")
+    if missed := [name for name, run in others.items() if not options.words and run()]:
+        sys.exit(f"{', '.join(missed)}: a bound is missed")
     sys.exit(f"{invalid} cell(s) pass too often" if invalid else 0)
 
 
