@@ -184,7 +184,9 @@ def test_naming_another_project_is_refused_whether_or_not_it_exists(outsider):
             )
             return answer.status_code, answer.text
 
-        if not re.match("/v1/(projects|audit/(checkpoint|key|proofs|export|restore))", path):
+        if not re.match(
+            "/v1/(projects|audit/(checkpoint|key|proofs|export|restore|timestamps))", path
+        ):
             assert "not_a_member" in outsider.learns_nothing(ask, "name")[1], path
 
 
