@@ -1,6 +1,8 @@
 """Uploaded files, and the tables that are stored from them."""
 
-from troth_contracts.base import Contract, Fingerprint, Id, Name
+from pydantic import Field
+
+from troth_contracts.base import Contract, Fingerprint, Id, Name, Text
 from troth_contracts.events import Event, Recorded
 
 PARTITIONS_VERSION = 1
@@ -20,6 +22,15 @@ class FileUploaded(_File, Event):
 
 class FileRecord(_File, Recorded):
     pass
+
+
+class CopyRequest(Contract):
+    """Files or folders in object storage, which are copied as one uploaded file."""
+
+    urls: tuple[Text, ...] = Field(
+        min_length=1, max_length=400, description="Each begins with s3://, gs:// or az://."
+    )
+    name: Name | None = None
 
 
 class StoredTable(Contract):

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 from typing import IO, TypeGuard
 
-from troth_contracts.errors import InvalidArgument
+from troth_contracts.errors import InvalidArgument, TooLarge
 
 _TRANSACTION_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
@@ -89,7 +89,20 @@ def pack(parts: dict[str, Path], target: Path | IO[bytes]) -> None:
     """Write `expand`'s parts as one archive. The same parts always give the same bytes."""
     with zipfile.ZipFile(target, "w") as archive:
         for name, path in parts.items():
-            member = zipfile.ZipInfo(name)
-            member.create_system = 3
+            member = member_for(name)
             with path.open("rb") as part, archive.open(member, "w", force_zip64=True) as packed:
                 shutil.copyfileobj(part, packed)
+
+
+def member_for(name: str) -> zipfile.ZipInfo:
+    """With no date, and the same on every system."""
+    member = zipfile.ZipInfo(name)
+    member.create_system = 3
+    return member
+
+
+def too_many_parts(name: str, most: int) -> TooLarge:
+    return TooLarge(
+        "too_many_parts",
+        f"{name} has more than {most:,} files. Merge some, or raise TROTH_MAX_PARTS.",
+    )

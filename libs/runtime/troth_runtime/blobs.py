@@ -9,15 +9,21 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 import obstore
 from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
-from obstore.store import LocalStore, from_url
+from obstore.store import AzureStore, GCSStore, LocalStore, S3Store, from_url
 
 from troth_contracts.errors import DataLoss, Unavailable
+from troth_contracts.locations import Location
 from troth_ledger.atomic_write import atomic_write, sync_folder
 from troth_ledger.canonical import fingerprint_bytes
+
+if TYPE_CHECKING:
+    from obstore import GetOptions
+    from obstore.store import ObjectStore
 
 RETRY_SECONDS = 20
 _CHUNK_BYTES = 1 << 16
@@ -30,16 +36,24 @@ def blob_key(digest: str) -> str:
 class Blobs:
     def __init__(self, url: str) -> None:
         self.url = url
-        self.store = (
-            from_url(url, mkdir=True)
-            if url.startswith("file:")
-            else from_url(url, retry_config={"retry_timeout": timedelta(seconds=RETRY_SECONDS)})
-        )
+        self.store = from_url(url, mkdir=True) if url.startswith("file:") else remote_store(url)
         store = self.store
         self._folder = Path(store.prefix or "/") if isinstance(store, LocalStore) else None
 
     def __reduce__(self) -> tuple[type["Blobs"], tuple[str]]:
         return Blobs, (self.url,)
+
+    @property
+    def location(self) -> Location | None:
+        """Its bucket and prefix, however its URL spells them. A folder has none."""
+        store = self.store
+        if isinstance(store, AzureStore):
+            scheme, bucket = "az", store.config["container_name"]
+        elif isinstance(store, S3Store | GCSStore):
+            scheme, bucket = "s3" if isinstance(store, S3Store) else "gs", store.config["bucket"]
+        else:
+            return None
+        return Location(scheme, bucket.lower(), PurePosixPath(store.prefix or "").parts)
 
     def put(self, content: bytes) -> str:
         return self._put(fingerprint_bytes(content), content)
@@ -53,7 +67,7 @@ class Blobs:
                 content = (self._folder / blob_key(digest)).read_bytes()
             else:
                 buffer = io.BytesIO()
-                buffer.writelines(self._chunks(digest))
+                buffer.writelines(chunks(self.store, blob_key(digest)))
                 content = buffer.getvalue()  # CPython hands over the buffer, and makes no copy.
         _check(fingerprint_bytes(content), digest)
         return content
@@ -80,26 +94,7 @@ class Blobs:
 
     def _read(self, digest: str) -> Iterator[memoryview]:
         with _reading(digest):
-            yield from self._chunks(digest)
-
-    def _chunks(self, digest: str) -> Iterator[memoryview]:
-        """obstore's timeout covers a whole body, and it resumes one only inside its retry window.
-        So a body that broke off is taken up again here, for as long as each try gains bytes."""
-        result = obstore.get(self.store, blob_key(digest))
-        size, read = result.meta["size"], 0
-        while True:
-            start = read
-            try:
-                for chunk in result.stream(_CHUNK_BYTES):
-                    read += len(chunk)
-                    yield memoryview(chunk)
-                return
-            except BaseError:
-                if read == start:
-                    raise
-            if read >= size:
-                return
-            result = obstore.get(self.store, blob_key(digest), options={"range": {"offset": read}})
+            yield from chunks(self.store, blob_key(digest))
 
     def _put(self, digest: str, content: bytes | Path) -> str:
         try:
@@ -110,6 +105,33 @@ class Blobs:
         except (BaseError, OSError) as error:
             raise unavailable(error) from error
         return digest
+
+
+def remote_store(url: str) -> "ObjectStore":
+    return from_url(url, retry_config={"retry_timeout": timedelta(seconds=RETRY_SECONDS)})
+
+
+def chunks(
+    store: "ObjectStore", key: str, options: "GetOptions | None" = None
+) -> Iterator[memoryview]:
+    """obstore's timeout covers a whole body, and it resumes one only inside its retry window.
+    So a body that broke off is taken up again here, for as long as each try gains bytes."""
+    options = options or {}
+    result = obstore.get(store, key, options=options)
+    size, read = result.meta["size"], 0
+    while True:
+        start = read
+        try:
+            for chunk in result.stream(_CHUNK_BYTES):
+                read += len(chunk)
+                yield memoryview(chunk)
+            return
+        except BaseError:
+            if read == start:
+                raise
+        if read >= size:
+            return
+        result = obstore.get(store, key, options={**options, "range": {"offset": read}})
 
 
 def _put_in_folder(folder: Path, digest: str, content: bytes | Path) -> None:

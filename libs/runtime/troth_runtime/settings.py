@@ -19,6 +19,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from troth_contracts.base import DEFAULT_PROJECT, Name, ProjectName
 from troth_contracts.errors import InvalidArgument
+from troth_contracts.locations import Location
 from troth_contracts.topology import CONSUMERS
 from troth_domain.commands import Role
 from troth_domain.quotas import Quota
@@ -124,6 +125,12 @@ class Settings(BaseSettings):
     quotas: dict[Scope, Quota] = {}
     """By project. Each project has those under `*` that it does not set itself."""
 
+    sources: dict[Scope, list[str]] = {}
+    """By project, the prefixes in object storage that stewards may copy from."""
+
+    def sources_of(self, project: str) -> list[Location]:
+        return [Location.of(url) for scope in (project, "*") for url in self.sources.get(scope, ())]
+
     def quota_of(self, project: str) -> Quota:
         own = self.quotas.get(project, Quota()).model_dump(exclude_unset=True)
         return self.quotas.get("*", Quota()).model_copy(update=own)
@@ -158,6 +165,14 @@ class Settings(BaseSettings):
         if not (remote or url.startswith("file:///")):
             raise ValueError("write it as file:///FOLDER, s3://BUCKET/PREFIX, gs://... or az://...")
         return url
+
+    @field_validator("sources")
+    @classmethod
+    def _are_prefixes(cls, sources: dict[str, list[str]]) -> dict[str, list[str]]:
+        try:
+            return {scope: [str(Location.of(it)) for it in urls] for scope, urls in sources.items()}
+        except InvalidArgument as refusal:
+            raise ValueError(refusal.detail.removesuffix(".")) from None
 
     @field_validator("subscribers")
     @classmethod

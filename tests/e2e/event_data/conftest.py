@@ -3,12 +3,20 @@
 import pytest
 
 import troth
+from tests.object_store import object_store
 from tests.stack import running_stack
 
 
 @pytest.fixture(scope="package")
-def stack(tmp_path_factory):
-    with running_stack(tmp_path_factory.mktemp("event-data")) as stack:
+def lake():
+    with object_store() as server:
+        yield server
+
+
+@pytest.fixture(scope="package")
+def stack(tmp_path_factory, lake):
+    sources = {"TROTH_SOURCES": '{"default": ["s3://lake/open/", "gs://lake/open"]}'}
+    with running_stack(tmp_path_factory.mktemp("event-data"), lake.environment | sources) as stack:
         yield stack
 
 

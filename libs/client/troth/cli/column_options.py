@@ -66,6 +66,13 @@ Files = Annotated[
         metavar="FILE...", help="A table or a harness's output: files, folders or globs."
     ),
 ]
+FilesOrUrls = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="FILE...",
+        help="A table or a harness's output: files, folders, globs, or s3://, gs:// or az:// URLs.",
+    ),
+]
 By = Annotated[
     str | None, option("A long table's column of models, or `file`. Default: model.", "COL")
 ]

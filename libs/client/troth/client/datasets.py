@@ -38,7 +38,8 @@ class DatasetCalls:
     def upload(self, table: TableLike) -> Steps[FileRecord]:
         """Send a table once, to use it in several later calls.
 
-        `table` is a file, a folder or glob of parts, or a table in memory.
+        `table` is a file, a folder or glob of parts, or a table in memory. A steward may also give
+        an s3://, gs:// or az:// file or folder, which the server copies.
 
         >>> file = client.upload("scores/part-*.parquet")
         """

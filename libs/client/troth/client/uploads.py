@@ -8,10 +8,11 @@ from tempfile import TemporaryDirectory
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from troth.client.calls import Compute, Request, Steps
-from troth.client.steps import parse
+from troth.client.steps import parse, post
 from troth.installation import require_polars
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.files import FileRecord
+from troth_contracts.locations import Location, is_url
 from troth_contracts.parts import are_paths, expand, expand_all, is_in_parts, pack
 from troth_contracts.refusals import unusable_file
 
@@ -27,7 +28,7 @@ TableLike: TypeAlias = (
     str | PathLike[str] | Sequence[str | PathLike[str]] | _Frame | dict[str, Any] | FileRecord
 )
 """A file, or a list, folder or glob of parts; a pandas, Polars or Arrow table; a dict of columns;
-or a file uploaded earlier."""
+a file uploaded earlier; or, for a steward, an s3://, gs:// or az:// file or folder."""
 
 
 def upload(table: TableLike) -> Steps[str]:
@@ -37,6 +38,11 @@ def upload(table: TableLike) -> Steps[str]:
 def uploaded(table: TableLike) -> Steps[FileRecord]:
     if isinstance(table, FileRecord):
         return table
+    given = list(table) if are_paths(table) else [table]
+    if any(map(is_url, given)):
+        if not all(map(is_url, given)):
+            raise InvalidArgument("invalid_source", "Give a table's parts all as URLs, or none.")
+        return (yield from post(FileRecord, "/v1/files/copies", urls=given))
     return (yield from sent(table, _send))
 
 
@@ -81,6 +87,9 @@ def table_name(table: TableLike) -> str:
         path = Path(table.name)
     elif not isinstance(table, str | PathLike):
         raise InvalidArgument("name_required", "Give a `name` for a table that is not a file.")
+    elif is_url(table):
+        at = Location.of(str(table))
+        path = Path((at.bucket, *at.steps)[-1])
     elif is_in_parts(path := Path(table).expanduser()):
         folder = next(it for it in (path, *path.parents) if it.is_dir())
         path = Path(f"{folder.resolve().stem or 'table'}.parts")

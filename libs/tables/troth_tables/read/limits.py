@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 from troth_contracts.errors import InvalidArgument, TooLarge
+from troth_contracts.parts import too_many_parts
 
 _CELLS_OF_A_SMALL_TABLE = 20_000_000
 _BYTES_OF_A_SMALL_TABLE = 200_000_000
@@ -55,10 +56,7 @@ class Limits:
 
     def check_parts(self, name: str, parts: int) -> None:
         if parts > self.parts:
-            raise TooLarge(
-                "too_many_parts",
-                f"{name} has more than {self.parts:,} files. Merge some, or raise TROTH_MAX_PARTS.",
-            )
+            raise too_many_parts(name, self.parts)
 
     def check_shape(self, name: str, rows: int, columns: int) -> None:
         if rows > self.rows:

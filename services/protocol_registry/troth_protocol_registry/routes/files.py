@@ -4,7 +4,7 @@ import asyncio
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated
 
 from fastapi import Query, Request
@@ -12,16 +12,19 @@ from starlette.requests import ClientDisconnect
 
 from troth_contracts.base import Name
 from troth_contracts.errors import InvalidArgument, TooLarge
-from troth_contracts.files import FileRecord
+from troth_contracts.files import CopyRequest, FileRecord
+from troth_contracts.locations import Location
 from troth_domain.commands import Caller
 from troth_domain.files import FILES, uploaded
 from troth_domain.studies import STUDIES
 from troth_protocol_registry.context import NAME, Context
+from troth_runtime import sources
 from troth_runtime.blobs import digest_of
-from troth_runtime.http.auth import Author
+from troth_runtime.http.auth import Author, Steward
 from troth_runtime.http.reads import add_get, add_list
 from troth_runtime.http.routing import api_router
 from troth_runtime.runtime import Runtime
+from troth_tables.read.limits import Limits
 
 router = api_router("files")
 add_list(router, NAME, FILES)
@@ -37,29 +40,45 @@ async def upload_file(
 ) -> FileRecord:
     runtime = context.runtime
     async with spooled(request, name, runtime) as (path, size):
-        if runtime.settings.quota_of(caller.project).storage_bytes is None:
-            return await _store(runtime, caller, name, path, size)
-        digest = await asyncio.to_thread(digest_of, path)
-        async with runtime.quota_lock(FILES):
-            await check_storage(runtime, size, digest)
-            return await _store(runtime, caller, name, path, size)
+        return await _keep(runtime, caller, name, path, size)
+
+
+@router.post("/copies")
+async def copy_file(body: CopyRequest, caller: Steward, context: Context) -> FileRecord:
+    """Copy a file or a folder of parts from object storage. The source is never read again."""
+    runtime, locations = context.runtime, [Location.of(url) for url in body.urls]
+    for each in locations:
+        sources.check_allowed(each, runtime.settings.sources_of(caller.project), runtime.blobs)
+    if len({(each.scheme, each.bucket) for each in locations}) > 1:
+        raise InvalidArgument("invalid_source", "Give the parts of one table in one bucket.")
+    first, limits = locations[0], Limits.from_environment()
+    found: dict[Location, sources.SourceFile] = {}
+    for each in locations:
+        listed = await asyncio.to_thread(sources.files_at, each, limits.parts)
+        found |= {file.location: file for file in listed}
+        limits.check_parts(str(first), len(found))
+    files, is_one_file = list(found.values()), list(found) == [first]
+    await _check_size(runtime, sum(file.size for file in files))
+    name = (first.bucket, *first.steps)[-1][-190:].strip() or "table"
+    with tempfile.NamedTemporaryFile(prefix="troth-") as spool:
+        if is_one_file:
+            await asyncio.to_thread(files[0].copy_to, spool)
+        else:
+            name = f"{PurePosixPath(name).stem}.parts.zip"
+            folder = sources.common_folder(locations, files)
+            await asyncio.to_thread(sources.pack, files, folder, spool)
+        await asyncio.to_thread(spool.flush)
+        return await _keep(runtime, caller, body.name or name, Path(spool.name), spool.tell())
 
 
 @asynccontextmanager
 async def spooled(request: Request, name: str, runtime: Runtime) -> AsyncIterator[tuple[Path, int]]:
     """The request's body in a temporary file, and its size."""
-    limit, quota = runtime.settings.max_upload_bytes, runtime.settings.quota_of(runtime.project)
-
-    async def check_size(size: int) -> None:
-        _check_size(size, limit)
-        if quota.storage_bytes is not None and size > quota.storage_bytes:
-            await check_storage(runtime, size)
-
-    await check_size(int(request.headers.get("content-length", 0)))
+    await _check_size(runtime, int(request.headers.get("content-length", 0)))
     with tempfile.NamedTemporaryFile(prefix="troth-") as spool:
         try:
             async for chunk in request.stream():
-                await check_size(spool.tell() + len(chunk))
+                await _check_size(runtime, spool.tell() + len(chunk))
                 await asyncio.to_thread(spool.write, chunk)
         except ClientDisconnect:
             raise InvalidArgument("upload_cut_short", "The upload broke off. Repeat it.") from None
@@ -76,15 +95,28 @@ async def check_storage(runtime: Runtime, size: int, digest: str = "") -> None:
         quota.check_storage([*files, *studies], size, digest)
 
 
+async def _keep(runtime: Runtime, caller: Caller, name: str, path: Path, size: int) -> FileRecord:
+    if runtime.settings.quota_of(caller.project).storage_bytes is None:
+        return await _store(runtime, caller, name, path, size)
+    digest = await asyncio.to_thread(digest_of, path)
+    async with runtime.quota_lock(FILES):
+        await check_storage(runtime, size, digest)
+        return await _store(runtime, caller, name, path, size)
+
+
 async def _store(runtime: Runtime, caller: Caller, name: str, path: Path, size: int) -> FileRecord:
     digest = await asyncio.to_thread(runtime.blobs.put_file, path)
     return await runtime.create(caller, FILES, uploaded(caller, name, digest, size))
 
 
-def _check_size(size: int, limit: int) -> None:
+async def _check_size(runtime: Runtime, size: int) -> None:
+    """Refuse what could never be kept, before it is all here."""
+    limit, quota = runtime.settings.max_upload_bytes, runtime.settings.quota_of(runtime.project)
     if size > limit:
         raise TooLarge(
             "file_too_large",
             f"A file may hold {limit:,} bytes (TROTH_MAX_UPLOAD_BYTES). Compress it, or save it "
             "as Parquet.",
         )
+    if quota.storage_bytes is not None and size > quota.storage_bytes:
+        await check_storage(runtime, size)

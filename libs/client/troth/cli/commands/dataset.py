@@ -7,7 +7,7 @@ import typer
 
 import troth
 from troth.cli import options
-from troth.cli.column_options import Files
+from troth.cli.column_options import FilesOrUrls
 from troth.cli.options import Json, Limit, moment, pairs
 from troth.cli.output import progress, show, show_list
 from troth_reports.formatting import timestamp
@@ -34,7 +34,7 @@ def _column(meaning: str) -> typer.models.OptionInfo:
 
 
 def add(
-    files: Files,
+    files: FilesOrUrls,
     entity: Annotated[str | None, _column("Who or what each row is about.")] = None,
     case: Annotated[str | None, _column("A long table's key: its rows are one target.")] = None,
     independent: options.Independent = False,
@@ -85,7 +85,7 @@ def add(
 
     if not (entity or case):
         raise typer.BadParameter("give it, or a long table's --case", param_hint="--entity")
-    with troth.Client() as client, progress(f"Adding {files[0].name}"):
+    with troth.Client() as client, progress(f"Adding {files[0]}"):
         dataset = client.add_dataset(
             files,
             entity=entity,

@@ -6,7 +6,7 @@ import typer
 
 import troth
 from troth.cli import options
-from troth.cli.column_options import Files, Holds, Where, held, option
+from troth.cli.column_options import FilesOrUrls, Holds, Where, held, option
 from troth.cli.names import names_of
 from troth.cli.options import Dataset, Json, Limit, pairs
 from troth.cli.output import echo, print_json, progress, show_list
@@ -24,7 +24,7 @@ def register(app: typer.Typer) -> None:
 
 
 def add(
-    files: Files,
+    files: FilesOrUrls,
     model: Annotated[
         list[str] | None,
         typer.Option(
@@ -119,7 +119,7 @@ def add(
     labels, classes = _bindings(pairs(label, "--label"), pairs(probability, "--probability"))
 
     sealed = []
-    with troth.Client() as client, progress(f"Sealing {files[0].name}"):
+    with troth.Client() as client, progress(f"Sealing {files[0]}"):
         scorers = {name: client.comparator(name).comparator_id for name in comparators}
         uploaded = client.upload(files)
         for name in models:

@@ -1,6 +1,5 @@
 """`troth snapshot`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -20,7 +19,10 @@ def register(app: typer.Typer) -> None:
 
 
 def add(
-    files: Annotated[list[Path], typer.Argument(help="Files or folders of one event a row.")],
+    files: Annotated[
+        list[str],
+        typer.Argument(help="Files, folders, or s3://, gs:// or az:// URLs: one event a row."),
+    ],
     entity: Annotated[str, typer.Option(metavar="COLUMN", help="Whose event it is.")],
     time: Annotated[str, typer.Option(metavar="COLUMN", help="When it happened.")],
     type_: Annotated[str | None, typer.Option("--type", metavar="COLUMN", help="Its kind.")] = None,
@@ -44,7 +46,7 @@ def add(
     through = None
     if complete_through:
         through = options.moment(complete_through, timezone, "--complete-through", end_of_day=True)
-    with troth.Client() as client, progress(f"Pinning {files[0].name}"):
+    with troth.Client() as client, progress(f"Pinning {files[0]}"):
         snapshot = client.add_snapshot(
             [*files],
             entity=entity,
