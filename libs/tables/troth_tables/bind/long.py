@@ -1,5 +1,7 @@
 """A long table has a row for each sample of each scorer. This gives it a row for each case."""
 
+import unicodedata
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -80,6 +82,8 @@ class LongTable:
                 scorers = _chosen(table, by, scorers, only)
                 chosen = names.is_in(scorers)
                 table, names = table.filter(chosen), names.filter(chosen)
+            else:
+                _refuse_two_spellings(table, by, scorers, scorers)
             scorer_of_row = _numbered(names, scorers)
         named = within_tasks(table, keys(table, case))
         cases = named.unique().sort()
@@ -246,7 +250,26 @@ def _chosen(table: Table, by: str, present: list[str], wanted: Iterable[str]) ->
         if present[found[0]] in chosen:
             raise InvalidArgument("invalid_option", f"{quoted(name)} is named twice. Keep one.")
         chosen.append(present[found[0]])
+    _refuse_two_spellings(table, by, present, chosen)
     return chosen
+
+
+def _refuse_two_spellings(table: Table, by: str, present: list[str], chosen: list[str]) -> None:
+    """Samples under a second spelling of a scorer's name would be left out of its means unseen."""
+
+    def plain(name: str) -> str:
+        return fold(unicodedata.normalize("NFKC", name)).rstrip(".")
+
+    spellings = defaultdict(list)
+    for name in present:
+        spellings[plain(name)].append(name)
+    for name in chosen:
+        if len(alike := spellings[plain(name)]) > 1:
+            raise InvalidArgument(
+                "scorer_spelt_twice",
+                f"{table.name} has the {by} {listed(alike)}. Spell them alike if they are one "
+                "scorer, and further apart if they are not.",
+            )
 
 
 def _numbered(values: pl.Series, distinct: pl.Series | list[str]) -> pl.Series:

@@ -90,6 +90,11 @@ def test_a_wide_table_takes_any_metric_and_says_which_columns_are_no_models():
         troth.leaderboard(slipped, truth="y")
 
 
+def test_a_long_tables_columns_are_never_taken_for_models():
+    long = samples().rename({"id": "case"}).with_columns(tokens=7)
+    assert troth.leaderboard(long, objective="maximize").best == ["new"]
+
+
 def test_bias_is_ranked_by_its_size():
     truth, noise = np.random.default_rng(0).normal(size=(2, 300))
     wide = {"y": truth, "low": truth - 2 + noise, "near": truth + noise / 9, "high": truth + 1}

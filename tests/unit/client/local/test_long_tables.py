@@ -64,6 +64,8 @@ def test_mistakes_are_named():
     assert "'other'" in refusal(long.filter(model="other")).detail
     assert refusal(long.with_columns(variant=pl.int_range(pl.len()) % 2)).reason == "duplicate_case"
     assert refusal(long.with_columns(doc_hash="model")).reason == "case_differs"
+    slip = long.with_columns(long["model"].scatter(3, "NEW"))
+    assert refusal(slip).reason == "scorer_spelt_twice"
     text = long.with_columns(long["score"].cast(pl.String).scatter(245, "o"))
     assert "row 246" in refusal(text).detail
 

@@ -36,11 +36,11 @@ def rank_table(
     if len(settings.metrics or ()) > 1:
         raise InvalidArgument("invalid_option", "A leaderboard has one metric. Make one for each.")
     notes = list(table.notes) if isinstance(table, HarnessTable) else []
-    is_long = isinstance(table, HarnessTable) or table.has("model")
-    if layout.keys() == {"case"} and not is_long:
+    is_long = isinstance(table, HarnessTable) or ("truth" not in bound and _names_models(table))
+    if layout.keys() == {"case"} and not (is_long or _names_models(table)):
         bound, layout = {"entity": layout["case"], **bound}, {}
     columns = as_model({**bound, "model": "", "references": {}}, Columns)
-    if layout or isinstance(table, HarnessTable):
+    if layout or is_long:
         placing = as_model(layout, LongColumns)
         long = placing.placed(table, sorted(models) or None)
         first, *others = _enough(table, long.scorers)
@@ -64,12 +64,17 @@ def rank_table(
     return board.model_copy(update=said)
 
 
+def _names_models(table: Table) -> bool:
+    """Whether it has a column of models' names, so that its other columns are not models."""
+    return table.has("model") and not _holds_answers(table, "model", None)
+
+
 def _enough(table: Table, models: Sequence[str]) -> Sequence[str]:
     if len(models) < 2:
         raise InvalidArgument(
             "too_few_models",
             f"A leaderboard takes two models, and {table.name} gives {listed(models) or 'none'}. "
-            "For a long table give --by, --case and --value, and for a wide one each --model.",
+            "Give a long table's --by (`file` if each file is a model), or a wide one's --model.",
         )
     if len(models) > MAX_MODELS:
         raise TooLarge(
