@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from troth_contracts.base import Contract, Fingerprint, Name, Seed, Text
-from troth_contracts.labels import ClassName, Label
+from troth_contracts.labels import ClassName, Label, Range
 from troth_contracts.metrics import MetricName
 from troth_contracts.protocol import MAX_RESAMPLES, BandingPolicy, Payoffs, Unordered, Weighting
 from troth_contracts.quality import QualityPolicy, QualityRule
@@ -107,6 +107,7 @@ class ProtocolDefinition(Contract):
     meaning: Text | None = None
     objective: Objective | None = None
     clip: Annotated[float, Field(gt=0)] | None = None
+    range: Range | None = None
     table: TableSchema = Field(default_factory=TableSchema)
 
     primary_metric: MetricName
@@ -138,7 +139,9 @@ class ProtocolDefinition(Contract):
         return (self.primary_metric, *self.diagnostic_metrics)
 
     def label(self, name: str, **fields: object) -> Label:
-        own = self.model_dump(include={"task", "classes", "unit", "meaning", "objective", "clip"})
+        own = self.model_dump(
+            include={"task", "classes", "unit", "meaning", "objective", "clip", "range"}
+        )
         return Label.model_validate({"name": name, **own, **fields})
 
     def check_quality(self, rules: Iterable[QualityRule]) -> None:

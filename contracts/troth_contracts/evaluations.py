@@ -7,7 +7,15 @@ from troth_contracts.events import Event, Job, JobFailed, JobStarted, Recorded
 from troth_contracts.files import StoredTable
 from troth_contracts.holdouts import Outlook
 from troth_contracts.protocol import Provenance
-from troth_contracts.report import Basis, Measurement, Overall, ProvedOrder, Report, Standing
+from troth_contracts.report import (
+    Basis,
+    ErrorControl,
+    Measurement,
+    Overall,
+    ProvedOrder,
+    Report,
+    Standing,
+)
 
 
 class EvaluationRequest(Contract):
@@ -95,6 +103,10 @@ class _Verdict(Outcome):
     """Rows count by the dataset's weights, or each entity alike."""
     spent_no_look: bool = False
     """Its report shows no figure, so the access does not count as a look."""
+    error_control: ErrorControl | None = None
+    """As in the report. Release 0.1.0 did not say."""
+    unseen_share: float | None = None
+    """Where that is `unbounded`, the verdict cannot speak for extreme units rarer than this."""
     entities_may_span: bool = False
     """The protocol declares it, so the verdict speaks only for entities that the model knows."""
     undecided_rules: int | None = None

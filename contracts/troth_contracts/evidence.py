@@ -104,6 +104,8 @@ class Comparison(Contract):
     detail: str | None = None
     reference_ci: Omittable[Interval] = None
     """Of the reference's own value, where the margin is a share of it."""
+    guard: Omittable[Guard] = None
+    unbounded: Omittable[Unbounded] = None
 
     @property
     def estimate(self) -> float | None:

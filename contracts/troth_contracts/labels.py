@@ -20,6 +20,13 @@ def _sorted_set(values: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(sorted(set(values)))
 
 
+def _rising(ends: tuple[float, float]) -> tuple[float, float]:
+    if not -1e100 < ends[0] < ends[1] < 1e100:
+        raise ValueError("a `range` is two numbers: the least value, then a greater one")
+    return ends
+
+
+Range = Annotated[tuple[float, float], AfterValidator(_rising)]
 ClassName = Annotated[Name, BeforeValidator(_as_text)]
 ClassValues = Annotated[
     tuple[ClassName, ...], Field(min_length=1, max_length=1000), AfterValidator(_sorted_set)
@@ -56,6 +63,9 @@ class Label(Contract):
     clip: Annotated[float, Field(gt=0)] | None = Field(
         None, description="Bounds a regression's absolute error, or a measure's absolute value."
     )
+    range: Range | None = Field(
+        None, description="The least and the most that a measure or a regression's outcome can be."
+    )
     rule: LabelRule | None = None
     maturation_days: Days | FractionalDays | None = Field(None, union_mode="left_to_right")
 
@@ -80,6 +90,7 @@ class Label(Contract):
             "rule": ("binary",),
             "objective": ("measure",),
             "clip": ("regression", "measure"),
+            "range": ("regression", "measure"),
         }
         for field, tasks in only_for.items():
             if getattr(self, field) is not None and self.task not in tasks:

@@ -6,6 +6,7 @@ from troth_contracts.base import Contract, Fingerprint, Instant, Seed
 from troth_contracts.evidence import (
     Curves,
     Evidence,
+    Guard,
     Interval,
     Measurement,
     NotEvaluated,
@@ -13,6 +14,7 @@ from troth_contracts.evidence import (
     ReadinessCheck,
     SafeguardStatus,
     Scope,
+    Unbounded,
 )
 from troth_contracts.labels import Label
 from troth_contracts.protocol import ProtocolTerms, Provenance
@@ -38,6 +40,9 @@ __all__ = [
 ]
 
 Overall = Literal["pass", "fail", "incomplete"]
+ErrorControl = Literal["interval", "unbounded", "none"]
+"""Intervals limit the chance of a false pass; they do, but for rare extremes of something that has
+no bound; or nothing does."""
 Result = Literal["pass", "fail", "not_evaluated"]
 Conclusion = Literal["benefit", "harm", "equivalent", "inconclusive", "insufficient_evidence"]
 NotConfirmatory = Literal[
@@ -154,6 +159,8 @@ class Criterion(Contract):
     units_needed: int | None = None
     slice: str | None = None
     scope: Omittable[Scope] = None
+    guard: Omittable[Guard] = None
+    unbounded: Omittable[Unbounded] = None
     rule: Literal["beat", "hold"] | None = None
     p_adjusted: float | None = None
     simultaneous_ci: Interval | None = None
@@ -204,7 +211,9 @@ class Recompute(Contract):
 class Verdict(Standing):
     overall: Overall
     criteria: tuple[Criterion, ...]
-    error_control: Literal["interval", "none"]
+    error_control: ErrorControl
+    unseen_share: Omittable[float] = None
+    """Where error control is `unbounded`: it cannot speak for extreme units rarer than this."""
     protocol_fingerprint: Fingerprint
     provenance: Provenance
     recompute: Recompute

@@ -213,6 +213,8 @@ def _check_margins(terms: ProtocolTerms, labels: Labels) -> None:
             span = METRICS[metric].span
             if label.clip and METRICS[metric].in_label_units:
                 span = label.clip * (2 if label.task == "measure" else 1)
+            if label.range and label.task == "measure":
+                span = min(label.range[1] - label.range[0], span or math.inf)
             if span is not None and margin >= span:
                 raise InvalidArgument(
                     "margin_unreachable",

@@ -65,6 +65,8 @@ def issued(
         weighted=bool(inputs.dataset.weight_column) or inputs.protocol.terms.weighting == "entity",
         proved_order=verdict.proved_order,
         spent_no_look=bool(verdict.spent_no_look),
+        error_control=verdict.error_control,
+        unseen_share=verdict.unseen_share,
         entities_may_span=bool(inputs.protocol.terms.entities_may_span),
         undecided_rules=len(verdict.undecided_rules or ()),
     )

@@ -113,6 +113,8 @@ def _gap(key: ComparisonKey, both: tuple[Comparison, Comparison], correlation: f
         "model": first.value,
         "reference": second.value,
         "difference": first.value - second.value,
+        "guard": both[0].guard or both[1].guard,
+        "unbounded": both[0].unbounded or both[1].unbounded,
         "ci": gap_interval(first, second, correlation),
         "standard_error": gap_standard_error(first, second, correlation),
     }

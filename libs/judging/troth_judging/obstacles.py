@@ -143,7 +143,8 @@ def _hopeless_scores(
             )
     if isinstance(ours, list) and isinstance(theirs, list) and _same(ours, theirs):
         holds = terms.method.kind == "runs" and rule_of(terms, key) == "hold"
-        has_limits = metric.span is not None or metric.at_threshold or label.clip
+        is_bounded = label.clip or label.range or metric.needs_probabilities_for(label.task)
+        has_limits = metric.span is not None or metric.at_threshold or is_bounded
         guarded = terms.method.kind == "mcnemar" or (
             terms.method.kind in ("bootstrap", "runs") and terms.method.interval == "guarded"
         )

@@ -14,6 +14,7 @@ from troth_metrics.builtin.passes import k_of
 from troth_metrics.scored import MetricSettings
 from troth_stats.analysis import Analysis, analyse
 from troth_stats.judged import JudgedAnalysis
+from troth_stats.results import MetricEstimate, PairedDifference
 from troth_stats.seeds import named_seed
 from troth_stats.terms import IntervalMethod, Runs
 
@@ -32,6 +33,7 @@ def settings_of(sample: LabelSample) -> MetricSettings:
         payoffs=(paid.tn, paid.fp, paid.fn, paid.tp) if (paid := terms.payoffs) else None,
         ties=terms.ties,
         clip=sample.label.clip,
+        range=sample.label.range,
     )
 
 
@@ -99,7 +101,7 @@ class PairedAnalysis:
         row = self.paired(key, alpha)
         if row.reason or not self.sample.reference_below_chance(key):
             return row
-        untested = dict.fromkeys(("ci", "standard_error", "p_value"))
+        untested = dict.fromkeys(("ci", "standard_error", "p_value", "guard", "unbounded"))
         return row.model_copy(update={**untested, "reason": "reference_below_chance"})
 
     def paired(self, key: ComparisonKey, alpha: float) -> Comparison:
@@ -118,6 +120,7 @@ class PairedAnalysis:
             "improvement": found.improvement,
             "standard_error": found.standard_error,
             "p_value": found.p_value,
+            **self._limits_of(found, alpha),
             "detail": found.detail,
             "units": found.units,
         }
@@ -133,9 +136,15 @@ class PairedAnalysis:
             "model": found.value,
             "ci": found.interval(alpha),
             "standard_error": found.standard_error,
+            **self._limits_of(found, alpha),
             "detail": found.detail,
         }
         return self.empty_row(key, first_reason(found.reason)).model_copy(update=numbers)
+
+    def _limits_of(self, found: MetricEstimate | PairedDifference, alpha: float) -> dict[str, Any]:
+        if found.reason or self._method.version < 2:
+            return {}
+        return {"guard": found.guard(alpha), "unbounded": found.unbounded}
 
     def estimates(self) -> Iterable[Estimate]:
         alpha = self.sample.terms.alpha_per_look

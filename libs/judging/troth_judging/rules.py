@@ -108,7 +108,7 @@ def runs_rule(terms: ProtocolTerms, labels: Labels, values: RunValues) -> Criter
 
 def _numbers(comparison: Comparison) -> dict[str, Any]:
     kept = {"label", "metric", "arm", "slice", "model", "reference", "difference", "improvement"}
-    kept |= {"ci", "p_value", "units", "unanswered", "scope"}
+    kept |= {"ci", "p_value", "units", "unanswered", "scope", "guard", "unbounded"}
     return {name: value for name, value in comparison if name in kept}
 
 

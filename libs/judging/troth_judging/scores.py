@@ -28,6 +28,7 @@ from troth_metrics.probabilities import are_probabilities
 from troth_metrics.replicates import is_zero_or_one
 from troth_metrics.scored import MetricSettings
 from troth_stats.terms import LARGEST_VALUE
+from troth_stats.validation import require_in_range
 from troth_tables.alignment import align
 from troth_tables.roles import Role
 
@@ -64,6 +65,13 @@ def check_targets(
 def check_rows(terms: ProtocolTerms, labels: Labels, aligned: Aligned) -> None:
     for label_id in terms.labels:
         label = labels[label_id]
+        if (
+            label.range
+            and label.task == "regression"
+            and (column := Role.LABEL.column(label_id)) in aligned.rows
+        ):
+            outcomes = aligned.rows[column].drop_nulls().to_numpy()
+            require_in_range(f"The outcomes of {label.name!r}", outcomes, label.range)
         if label.task == "ranking":
             check_queries(terms, aligned, label.name)
         if needy := [it for it in metrics_of(terms, label_id, label) if METRICS[it].needs_series]:
@@ -170,6 +178,8 @@ def _check_values(
         )
     if label.task in ("regression", "measure"):
         _check_size(f"The scores of {scorer} for {label.name!r}", values)
+    if label.task == "measure":
+        require_in_range(f"The scores of {scorer} for {label.name!r}", values, label.range)
     as_judged = MetricSettings(clip=label.clip).clipped(values)
     if terms.method.kind == "mcnemar" and "mean" in metrics and not is_zero_or_one(as_judged):
         raise InvalidArgument(

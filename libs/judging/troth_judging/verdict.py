@@ -9,6 +9,7 @@ from troth_contracts.protocol import ProtocolTerms
 from troth_contracts.report import (
     Basis,
     Criterion,
+    ErrorControl,
     FamilyMember,
     Overall,
     Recompute,
@@ -24,6 +25,7 @@ from troth_domain.methods import method_number
 from troth_judging.family import conclude_family
 from troth_judging.rules import interval_rule, runs_rule
 from troth_judging.withholding import decides_nothing, without_figures
+from troth_stats.power import unseen_share
 from troth_stats.spending import LARGEST_BOUNDARY, alpha_spent, nominal_alpha
 
 _ENGINE = f"troth {version('troth')}"
@@ -59,7 +61,8 @@ def conclude(
         **{**dict(standing), "confirmatory": confirmatory},
         overall=overall(judged),
         criteria=tuple(judged),
-        error_control="interval" if _has_error_control(terms) else "none",
+        error_control=_error_control(terms, judged),
+        unseen_share=_unseen_share(terms, judged),
         protocol_fingerprint=basis.protocol_fingerprint,
         provenance=terms.provenance,
         recompute=_recompute(terms, measurement, basis),
@@ -125,6 +128,18 @@ def _require_as_declared(terms: ProtocolTerms, labels: Labels, measurement: Meas
         or evidence.level != 1 - terms.alpha_per_look
     ):
         raise _not_as_declared()
+
+
+def _error_control(terms: ProtocolTerms, judged: Iterable[Criterion]) -> ErrorControl:
+    if not _has_error_control(terms):
+        return "none"
+    return "unbounded" if any(one.unbounded for one in judged) else "interval"
+
+
+def _unseen_share(terms: ProtocolTerms, judged: Iterable[Criterion]) -> float | None:
+    units = min((one.units for one in judged if one.unbounded), default=0)
+    blocks = units / (terms.method.block_length or 1)
+    return unseen_share(blocks, terms.alpha_per_look) if units else None
 
 
 def _has_error_control(terms: ProtocolTerms) -> bool:

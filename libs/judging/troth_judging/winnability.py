@@ -101,6 +101,9 @@ def _perfect(
         best, rows = float(direction("mean", label) > 0), aligned.rows.height
         samples = pl.Series(Role.SAMPLES.column(label_id), np.full(rows, most_samples))
         return [pl.Series(name, np.full(rows, best)), samples]
+    if label.range and label.task == "measure":
+        best = label.range[direction("mean", label) > 0]
+        return [pl.Series(name, np.full(aligned.rows.height, best))]
     if label.task == "measure":
         return [_best_measure(terms, aligned, name, direction("mean", label))]
     truth = aligned.rows[Role.LABEL.column(label_id)].fill_null(0)

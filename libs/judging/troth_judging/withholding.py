@@ -64,7 +64,9 @@ def without_figures(measurement: Measurement) -> Measurement:
 
 
 def _blank(row: Comparison, **fields: str | None) -> Comparison:
-    return row.model_copy(update=dict.fromkeys((*_FIGURES, "reference_ci")) | fields)
+    return row.model_copy(
+        update=dict.fromkeys((*_FIGURES, "reference_ci", "guard", "unbounded")) | fields
+    )
 
 
 def _blank_slice(row: Comparison) -> Comparison:

@@ -31,6 +31,8 @@ class MetricSettings:
     ties: Ties = "shared"
     clip: float | None = None
     """Caps a row's absolute error, its log loss, or the size of its measured value."""
+    range: tuple[float, float] | None = None
+    """The least and the most that a regression's outcome or a measured value can be."""
     payoffs: tuple[float, float, float, float] | None = None
     """What a row earns in each cell of a `Confusion`."""
     thresholds: Mapping[str, float] | None = None
@@ -39,9 +41,6 @@ class MetricSettings:
     def of(self, scorer: str) -> "MetricSettings":
         own = (self.thresholds or {}).get(scorer)
         return self if own is None else replace(self, threshold=own)
-
-    range: tuple[float, float] | None = None
-    """The least and the most that a regression's outcome or a measured value can be."""
 
     def clipped(self, values: Array) -> Array:
         return values if self.clip is None else values.clip(-self.clip, self.clip)

@@ -21,7 +21,7 @@ from troth_stats.results import MetricEstimate, PairedDifference
 from troth_stats.scored import Outcomes, ScoredRun
 from troth_stats.terms import Array, IntervalMethod, Runs, Sample
 from troth_stats.units import units_of
-from troth_stats.validation import checked_truth, checked_values
+from troth_stats.validation import checked_truth, checked_values, require_in_range
 from troth_stats.weighting import without_weightless_rows
 
 _Key = tuple[str, str]
@@ -205,6 +205,8 @@ def analyse(
     if queries := Queries(sample) if sample.task == "ranking" else None:
         sample = queries.sample
     truth = checked_truth(sample)
+    if sample.task == "regression":
+        require_in_range("The outcomes", truth, settings.range)
     units = units_of(sample, truth, method)
     _check_terms(entries, settings, method, units.rows == units.count)
     if sample.previous is None and (needy := [it.name for it in entries if it.needs_series]):
@@ -224,6 +226,8 @@ def analyse(
             else ScoredRun(outcomes, checked_values(sample, name, values), name)
             for values in arrays
         ]
+        for run in runs if sample.task == "measure" else ():
+            require_in_range(f"The values of {name}", run.values, settings.range)
         for entry in (entry for entry in entries if all(_allows(run, entry) for run in runs)):
             key = entry.name, name
             pending[key] = [entry.compute(run) for run in runs]

@@ -31,6 +31,11 @@ def power_at(
     return _NORMAL.cdf(gap / error + _NORMAL.inv_cdf(alpha / 2))
 
 
+def unseen_share(units: float, alpha: float) -> float:
+    """A kind of unit with this share of the population stays out of alpha / 2 of all samples."""
+    return -math.expm1(math.log(max(alpha / 2, 1e-300)) / units)
+
+
 def auc_standard_error(
     auc_model: float, auc_reference: float, correlation: float, units: int, positive_share: float
 ) -> float:

@@ -5,13 +5,17 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from troth_contracts.evidence import Guard, Unbounded
+from troth_stats.intervals.counts import ClopperPearson, Tango
 from troth_stats.intervals.distribution import NoInterval, SamplingDistribution
+from troth_stats.intervals.guarded import Guarded
 from troth_stats.intervals.quantiles import QuantileBounds
+from troth_stats.intervals.quotient import Quotient
 from troth_stats.student import t_critical
 from troth_stats.terms import Interval
 
 Limits = tuple[float | None, float | None]
 
+_HAVE_GUARDS = (Guarded, Quotient, Tango, ClopperPearson)
 _GUARDED_FROM = 1.25
 """A guard is named where a bound lies so many times as far out as the normal curve would put it."""
 
@@ -66,6 +70,8 @@ class _Figure:
     def _guard(self, value: float | None, alpha: float, ends: int) -> Guard | None:
         interval, error = self.interval(alpha), self.standard_error
         if value is None or interval is None or error is None:
+            return None
+        if not isinstance(self.distribution, _HAVE_GUARDS):
             return None
         reach = max(abs(end - value) for end in list(interval)[:ends])
         if reach <= _GUARDED_FROM * t_critical(alpha, math.inf) * error:

@@ -29,6 +29,16 @@ def checked_values(sample: Sample, name: str, values: Array) -> Array:
     return _numbers(name, values, np.inf if sample.task in ("binary", "ranking") else LARGEST_VALUE)
 
 
+def require_in_range(what: str, values: Array, limits: tuple[float, float] | None) -> None:
+    """The message gives no value, since outcomes may be sealed."""
+    if limits and values.size and not (limits[0] <= values.min() and values.max() <= limits[1]):
+        raise InvalidArgument(
+            "value_out_of_range",
+            f"{what} go outside the label's range, {limits[0]:g} to {limits[1]:g}. Widen it, or "
+            "mend the values. If one stands for a missing value, leave that cell empty.",
+        )
+
+
 def checked_weights(sample: Sample) -> Array | None:
     """As shares of the largest, so that no sum of them overflows."""
     if sample.weights is None:

@@ -45,6 +45,7 @@ def test_delong_agrees_with_proc():
 def test_the_default_interval_tells_the_asah_scores_apart():
     analysis = asah(IntervalMethod())
     assert analysis.compare("auc", "wfns", "ndka").interval()[0] > 0
+    assert analysis.compare("auc", "wfns", "s100b").interval()[0] > 0
     assert analysis.compare("auc", "ndka", "s100b").interval()[0] < 0
 
 

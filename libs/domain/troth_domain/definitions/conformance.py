@@ -57,7 +57,9 @@ def conform(
     # These would change what the definition's interval means.
     unset = {"unanswered": None, "block_length": None}
     refuse_contradictions(definition, given, fixed | {"method": fixed["method"] | unset})
-    rules = definition.model_dump(mode="json", include={"task", "objective", "unit", "clip"})
+    rules = definition.model_dump(
+        mode="json", include={"task", "objective", "unit", "clip", "range"}
+    )
     if definition.classes:
         rules["classes"] = list(definition.classes)
     for label in labels:

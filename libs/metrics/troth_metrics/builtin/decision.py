@@ -1,5 +1,6 @@
 """Decision metrics, which judge the top rows: lift, capture, and precision or recall at a cut."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal
@@ -17,6 +18,8 @@ _PERCENT = Parameter(
     lambda percent: 0 < percent <= 100 and round(percent, 4) == percent,
     "a number above 0 and up to 100, of at most four decimals,",
 )
+_UNSEEN_NEGATIVES = 4
+"""A kind of unit that one sample in 40 misses would on average have had 3.7 units in it."""
 _LONGEST_LIST = 2**53
 
 
@@ -93,14 +96,31 @@ def recall_at_fpr(rate: float) -> Metric:
             cut = crossing()
             # With no negatives there is no rate, and the value is undefined.
             values = cut.positives_above / cut.positives * (cut.negatives / cut.negatives)
-            # The threshold rests on the few negatives above it, however many positives there are.
-            above = max(rate * scored.by_class[0].count, 1.0)
-            size = replace(scored.rarest, count=min(scored.by_class[1].count, above))
-            value, positives = min(float(values[0]), 1.0), max(scored.by_class[1].count, 1)
-            # On a concave ROC curve, recall grows at most in proportion to those negatives.
-            gain = max(min(value, 1 - value), (1 - value) * size.count / positives)
-            return Replicates(values.clip(0, 1), size, (value, gain))
+            within = bounded(
+                values.clip(0, 1), replace(scored.by_class[1], effective=scored.rarest.effective)
+            )
+            down, up = _moved_by_negatives(scored, float(cut.value[0]))
+            return replace(within, headroom=(max(within.value, down), max(1 - within.value, up)))
 
         return finish
 
     return Metric(compute, ("binary",), ranks=True)
+
+
+def _moved_by_negatives(scored: Scored, threshold: float) -> tuple[float, float]:
+    """How many units of positives the threshold passes, up and down, for each one of negatives.
+
+    A few unseen negatives at the top can cost far more recall than as many unseen positives.
+    """
+    import numpy as np
+
+    positives, negatives = scored.values[scored.truth == 1], scored.values[scored.truth == 0]
+    size = scored.by_class[0]
+    few = math.ceil(_UNSEEN_NEGATIVES * size.heaviest * len(negatives) / max(size.count, 1)) or 1
+    above, below = negatives[negatives > threshold], -negatives[negatives < threshold]
+    higher = np.partition(above, few - 1)[few - 1] if len(above) >= few else np.inf
+    lower = -np.partition(below, few - 1)[few - 1] if len(below) >= few else -np.inf
+    lost = np.count_nonzero((positives > threshold) & (positives <= higher))
+    gained = np.count_nonzero((positives > lower) & (positives <= threshold))
+    each = scored.by_class[1].count / max(len(positives), 1) / _UNSEEN_NEGATIVES
+    return float(lost * each), float(gained * each)

@@ -10,6 +10,7 @@ from troth_domain.attempts import divisor
 from troth_metrics.catalog import METRICS
 from troth_reports.criteria import rules_that_do_not_decide
 from troth_reports.formatting import digits_apart, interval, level, number, timestamp
+from troth_reports.verdict.interval_notes import interval_notes
 from troth_reports.verdict.judges import judge_notes
 from troth_reports.verdict.metric_notes import metric_notes
 from troth_reports.verdict.stopping import study_sentences
@@ -226,8 +227,7 @@ def caveats(report: Report) -> list[str]:
             "The protocol declares entities_may_span, so this verdict speaks only for known "
             "entities: it says nothing of how the model does on new ones."
         )
-    if verdict.error_control == "none":
-        said.append("No interval backs this verdict, so nothing limits the chance of a lucky pass.")
+    said += interval_notes(report)
     if verdict.protocol_attempt > 1:
         said.append(f"This is evaluation {verdict.protocol_attempt} under this protocol.")
     if declared := verdict.recompute.declared_method_version:

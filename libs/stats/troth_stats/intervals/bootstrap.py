@@ -18,9 +18,9 @@ from troth_stats.intervals.percentile import Percentile
 from troth_stats.intervals.tails import seen_tails
 from troth_stats.terms import Array, IntervalMethod
 
-_NORM = 6
-"""Taking the larger of the two allowances passes falsely up to 3.9% of the time where they are
-equal. This norm adds an eighth there, and next to nothing elsewhere."""
+_NORM = 8
+"""Where the two allowances are equal, the larger alone is too little. This norm adds a tenth there
+and next to nothing elsewhere, which holds normal noise with rare collapses to 2.9% false passes."""
 _MOSTLY_UNDEFINED = NoInterval(
     "too_few_units",
     "The metric is undefined in most resamples, because it rests on very few entities. Add more.",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from troth_stats.intervals.percentile import Percentile
+from troth_stats.power import unseen_share
 from troth_stats.student import t_critical, t_tail
 from troth_stats.terms import Interval
 
@@ -49,8 +50,7 @@ class Guarded:
         # The h that solves h^2 = t^2 x (variance + slope x h), as in Wilson's interval.
         lean = t * t * self.slopes[side] / 2
         score = lean + math.hypot(lean, t * self.standard_error)
-        # A kind of unit with this share of the population stays out of alpha / 2 of all samples.
-        unseen = -math.expm1(math.log(max(alpha / 2, 1e-300)) / self.units) * self.headroom[side]
+        unseen = unseen_share(self.units, alpha) * self.headroom[side]
         less, more = sorted((score, unseen))
         return more and more * math.pow(1 + (less / more) ** self.norm, 1 / self.norm)
 

@@ -96,6 +96,7 @@ class CompareSettings(Contract):
     classes: tuple[ClassName, ...] = ()
     objective: Objective | None = None
     clip: float | None = None
+    range: tuple[float, float] | None = None
     metrics: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     margins: dict[str, float] | float = {}
     method: Literal["bootstrap", "delong", "mcnemar", "paired_t"] = "bootstrap"
@@ -199,7 +200,12 @@ def label_of(table: Table, columns: Columns, settings: CompareSettings) -> Label
         by_class,
         lambda: _knows_more_classes(table, columns, settings),
     )
-    fields = {"name": _one_line(truth or "measure"), "task": task, "clip": settings.clip}
+    fields = {
+        "name": _one_line(truth or "measure"),
+        "task": task,
+        "clip": settings.clip,
+        "range": settings.range,
+    }
     only_passes = truth is None and all(map(k_of, settings.metrics or ("mean",)))
     fields |= {"objective": settings.objective or ("maximize" if only_passes else None)}
     if (task == "measure") != (truth is None):
