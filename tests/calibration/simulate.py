@@ -1,119 +1,122 @@
-"""Runs a scenario's trials, with the margin set to the true improvement."""
+"""Runs a scenario's trials, with each margin or bar set to the true value."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tests.calibration.trials import CLASSICAL, METHODS
+from troth_metrics.catalog import METRICS
 from troth_stats.analysis import analyse
 from troth_stats.seeds import named_seed
 
-ALPHA = 0.05
-MOST_FALSE_PASSES = 0.035
+AIM = 0.03
+MOST_FALSE_PASSES = 0.034
 MOST_POWER_LOST = 0.05
 POWER_GAP = 2.8
-"""Power is measured with the margin so many true standard errors below the true improvement.
-An exact normal interval would then pass 80% of the time."""
-MARGINS = {
-    "zero": ("model", "twin"),
-    "positive": ("model", "weaker"),
-    "negative": ("weaker", "model"),
-}
+"""Power is measured with the bar so many true standard errors short of the true value. An exact
+normal interval would then pass 80% of the time."""
+FIRST_TRIALS, MOST_TRIALS = 1000, 16_000
+_CLEAR = 2.0
+"""A cell is settled once it is so many standard errors under the bound."""
 
 
 @dataclass(frozen=True)
 class Cell:
     metric: str
-    margin: str
+    question: str
+    trials: int
     evaluated: float
-    false_passes: float
-    plain_false_passes: float
-    power: float
-    plain_power: float
+    unbounded: float
+    """The share of evaluated trials whose `error_control` would say so."""
+    claimed_false_passes: float
+    """Those of the other trials, as a share of all. These carry the bound."""
+    false_passes: dict
+    power: dict
+    """By method. Release 0.1.0 runs on the first trials alone."""
+    gain: float | None
+    """In power over 0.1.0, on the same trials."""
 
-    def faults(self, scenario):
-        if not scenario.promised:
-            return
-        if self.false_passes > MOST_FALSE_PASSES:
-            yield f"{self.false_passes:.2%} false passes"
-        lost = self.plain_power - self.power
-        plain_is_valid = self.plain_false_passes <= MOST_FALSE_PASSES
-        if scenario.is_large(self.metric) and plain_is_valid and lost > MOST_POWER_LOST:
-            yield f"{100 * lost:.1f} points of power lost"
-
-
-def simulate(scenario, trials):
-    rng = np.random.default_rng(named_seed(0, f"{scenario.section}: {scenario.name}", "trials"))
-    margins = ["zero"] if scenario.looks > 1 else list(MARGINS)
-    # For each trial: the improvement, the guarded lower bound and the plain one.
-    figures = {
-        (metric, margin): np.full((trials, 3), np.nan)
-        for metric in scenario.metrics
-        for margin in margins
-    }
-    for trial in range(trials):
-        run = _five_looks if scenario.looks > 1 else _one_look
-        for key, found in run(scenario, rng):
-            figures[key][trial] = found
-    truths = _true_improvements(scenario, rng) if scenario.looks == 1 else {}
-    cells = []
-    for (metric, margin), found in figures.items():
-        truth = 0 if margin == "zero" else truths[metric] * (1 if margin == "positive" else -1)
-        improvements, bounds = found[:, 0], found[:, 1:]
-        false_passes = (bounds > truth).mean(axis=0)
-        power = (bounds > truth - POWER_GAP * np.nanstd(improvements)).mean(axis=0)
-        evaluated = np.isfinite(improvements).mean()
-        cells.append(Cell(metric, margin, *map(float, (evaluated, *false_passes, *power))))
-    return cells
+    @property
+    def is_settled(self):
+        error = (MOST_FALSE_PASSES * (1 - MOST_FALSE_PASSES) / self.trials) ** 0.5
+        return self.claimed_false_passes + _CLEAR * error < MOST_FALSE_PASSES
 
 
-def _analyse(scenario, sample, scorers, rng):
-    seed = int(rng.integers(2**63))
-    return analyse(sample, scorers, scenario.metrics, scenario.parameters, scenario.method, seed)
+def best_classical(cells):
+    """The most powerful classical test that holds the bound in all of these cells, or None."""
+    valid = [
+        method
+        for method in CLASSICAL
+        if all(cell.false_passes.get(method, 1) <= MOST_FALSE_PASSES for cell in cells)
+    ]
+    return max(valid, key=lambda method: sum(cell.power[method] for cell in cells), default=None)
 
 
-def _one_look(scenario, rng):
-    drawn = scenario.world(rng, scenario.entities)
-    analysis = _analyse(scenario, *drawn, rng)
-    percentile = replace(scenario, method=replace(scenario.method, interval="percentile"))
-    unguarded = _analyse(percentile, *drawn, rng)
-    for metric in scenario.metrics:
-        for margin in ("zero", "positive"):
-            found = analysis.compare(metric, *MARGINS[margin])
-            if found.reason:
-                continue
-            guarded = found.interval(ALPHA)
-            plain = unguarded.compare(metric, *MARGINS[margin]).interval(ALPHA) or guarded
-            yield (metric, margin), (found.improvement, guarded[0], plain[0])
-            if margin == "positive":  # Swapping the scorers negates and reverses the interval.
-                yield (metric, "negative"), (-found.improvement, -guarded[1], -plain[1])
+def simulate(scenario, first=FIRST_TRIALS, most=MOST_TRIALS):
+    """Every metric gets the `first` trials. One that is near the bound goes on, up to `most`."""
+    seed = named_seed(0, f"{scenario.section}: {scenario.name}", "trials")
+    truths = _truths(scenario, np.random.default_rng(seed))
+    found, cells = defaultdict(list), {}
+    metrics, done = scenario.metrics, 0
+    while metrics and done < most:
+        for trial in range(done, done := min(most, done + max(first, done // 2))):
+            rng = np.random.default_rng([seed, trial + 1])
+            for key, bounds in scenario.trial(scenario, metrics, rng, trial < first):
+                figures = (bounds.by_method.get(method, np.nan) for method in METHODS)
+                found[key].append((trial, bounds.estimate, bounds.unbounded, *figures))
+        for key, rows in found.items():
+            if key[0] in metrics:
+                cells[key] = _cell(*key, np.array(rows), truths[key], done, min(first, done))
+        near = {cell.metric for cell in cells.values() if not cell.is_settled}
+        metrics = tuple(metric for metric in metrics if metric in near)
+    return sorted(cells.values(), key=lambda cell: scenario.metrics.index(cell.metric))
 
 
-def _five_looks(scenario, rng):
-    """A team tries five models that are as good as the reference, and keeps its best result."""
-    sample, scorers = scenario.world(rng, scenario.entities, equals=scenario.looks + 1)
-    analysis = _analyse(scenario, sample, scorers, rng)
-    reference, *models = scorers
-    alpha = ALPHA / scenario.looks
-    for metric in scenario.metrics:
-        found = [analysis.compare(metric, model, reference) for model in models]
-        if not any(look.reason for look in found):
-            guarded = max(look.interval(alpha)[0] for look in found)
-            plain = max(look.distribution.plain.interval(alpha)[0] for look in found)
-            yield (metric, "zero"), (found[0].improvement, guarded, plain)
+def _cell(metric, question, rows, truth, trials, first):
+    """A trial with no interval counts as not passed."""
+    early, unbounded, bounds = rows[:, 0] < first, rows[:, 2] > 0, rows[:, 3:]
+    false, true = bounds > truth, bounds > truth - POWER_GAP * rows[:, 1].std()
+    ran = {m: at for at, m in enumerate(METHODS) if np.isfinite(bounds[:, at]).any()}
+
+    def shares(passes):
+        return {
+            m: passes[:, at].sum() / (first if m == "0.1.0" else trials) for m, at in ran.items()
+        }
+
+    gain = (true[early, 0].sum() - true[:, 1].sum()) / first if "0.1.0" in ran else None
+    claimed = false[~unbounded, 0].sum() / trials
+    figures = len(rows) / trials, unbounded.mean(), claimed, shares(false), shares(true), gain
+    return Cell(metric, question, trials, *figures)
 
 
-def _true_improvements(scenario, rng):
+def _truths(scenario, rng):
+    truths = {}
+    for metric, (model, weaker) in _true_values(scenario, rng).items():
+        entry = METRICS[metric]
+        objective = entry.objective or getattr(scenario.world, "objective", "maximize")
+        gain = model - weaker if objective == "maximize" else weaker - model
+        gain = abs(weaker) - abs(model) if entry.is_signed else gain
+        of_metric = {"zero": 0.0, "positive": gain, "negative": -gain}
+        of_metric |= {"at_least": weaker, "at_most": -weaker}
+        of_metric |= {"gap_at_least": model - weaker, "gap_at_most": weaker - model}
+        truths |= {(metric, question): truth for question, truth in of_metric.items()}
+    return truths
+
+
+def _true_values(scenario, rng):
     """Exact where the world knows them, or else measured on 2,000 times as many entities."""
-    if hasattr(scenario.world, "improvement"):
-        return {metric: scenario.world.improvement(metric) for metric in scenario.metrics}
-    times = min(500, 500_000 // scenario.entities)
+    known = getattr(scenario.world, "exact_values", {}) if scenario.parameters.clip is None else {}
+    values = {metric: known[metric] for metric in scenario.metrics if metric in known}
+    if not (rest := [metric for metric in scenario.metrics if metric not in known]):
+        return values
+    times = min(500, 200_000 // scenario.entities)
     parameters = replace(scenario.parameters, list_size=scenario.parameters.list_size * times)
-    method = replace(scenario.method, resamples=0)
-    found = []
+    method, found = replace(scenario.method, resamples=0), []
     for _ in range(2000 // times):
         sample, scorers = scenario.world(rng, scenario.entities * times)
         del scorers["twin"]
-        analysis = analyse(sample, scorers, scenario.metrics, parameters, method)
-        found.append([analysis.compare(m, "model", "weaker").improvement for m in scenario.metrics])
-    means = zip(scenario.metrics, np.mean(found, axis=0), strict=True)
-    return {metric: mean / times if metric == "missed" else mean for metric, mean in means}
+        analysis = analyse(sample, scorers, rest, parameters, method)
+        found.append([[analysis.estimate(m, name).value for name in scorers] for m in rest])
+    means = zip(rest, np.mean(found, axis=0), strict=True)
+    return values | {metric: pair / times if metric == "missed" else pair for metric, pair in means}

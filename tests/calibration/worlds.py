@@ -1,9 +1,11 @@
 """Populations to sample from. Each draws a sample of entities and three scorers' values.
 
-`model` and `twin` are equally good, and `weaker` is worse.
+`model` and `twin` are equally good, and `weaker` is worse. A world's `exact_values` are those of
+`model` and `weaker`, for the metrics where they are known.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.signal import lfilter
@@ -22,8 +24,12 @@ def qualities(good, worse, equals=None):
 
 
 def rows_of(rng, entities, sizes):
-    """Each row's entity: so many rows each, or lognormal numbers of rows around 5."""
-    if sizes == "unequal":
+    """Each row's entity: so many rows each, from 1 to 10, lognormal around 5, or Pareto(1.2)."""
+    if sizes == "1 to 10":
+        sizes = rng.integers(1, 11, entities)
+    elif sizes == "Pareto":
+        sizes = np.minimum(1 + rng.pareto(1.2, entities), 5000).astype(int)
+    elif sizes == "unequal":
         sizes = np.ceil(3 * rng.lognormal(size=entities)).astype(int)
     return np.repeat(np.arange(entities), sizes)
 
@@ -50,6 +56,10 @@ class Binary:
     tied: bool = False
     blind: float = 0.0
     """The share of positives that `weaker` ranks last."""
+    sure: float = 0.0
+    """The share of rows on which every scorer is certain, and right."""
+    wrongly_sure: float = 0.0
+    """The share on which `weaker` is certain, and wrong."""
 
     def __call__(self, rng, entities, equals=None):
         entity = rows_of(rng, entities, self.sizes)
@@ -66,6 +76,12 @@ class Binary:
             if self.blind and name == "weaker":
                 latent[truth & (rng.random(len(entity)) < self.blind)] = -4
             scores[name] = expit(gap * (latent - gap / 2) + logit(self.positives))
+        if self.sure:
+            easy = rng.random(len(entity)) < self.sure
+            scores = {name: np.where(easy, truth, values) for name, values in scores.items()}
+        if self.wrongly_sure:
+            wrong = rng.random(len(entity)) < self.wrongly_sure
+            scores["weaker"] = np.where(wrong, ~truth, scores["weaker"])
         return Sample("binary", truth, entity), scores
 
 
@@ -125,14 +141,15 @@ class Regression:
         scores = {name: truth + scale * draw(rng, entities)[entity] for name, scale in scales}
         return Sample("regression", truth, entity), scores
 
-    def improvement(self, metric):
-        """Exact, because no sample pins down a heavy tail's mean square."""
+    @property
+    def exact_values(self):
         _, size, square = ERRORS[self.errors]
-        return {
-            "mae": (self.factor - 1) * size,
-            "rmse": (self.factor - 1) * square**0.5,
-            "r2": (self.factor**2 - 1) * square / 9,
-        }[metric]
+        return _of_errors((size, self.factor * size), (square, self.factor**2 * square))
+
+
+def _of_errors(sizes, squares):
+    """No sample pins down a heavy tail's mean square."""
+    return {"mae": sizes, "rmse": np.sqrt(squares), "r2": 1 - np.array(squares) / 9}
 
 
 @dataclass(frozen=True)
@@ -148,9 +165,26 @@ class Unlike:
         scores["weaker"] = truth + draw(rng, entities) / square**0.5
         return Sample("regression", truth), scores
 
-    def improvement(self, metric):
+    @property
+    def exact_values(self):
         _, size, square = ERRORS[self.errors]
-        return size / square**0.5 - ERRORS["normal"][1] if metric == "mae" else 0.0
+        return _of_errors((ERRORS["normal"][1], size / square**0.5), (1.0, 1.0))
+
+
+@dataclass(frozen=True)
+class Demand:
+    """Skewed positive outcomes, and forecasts that are off by a factor and run a little high."""
+
+    most: float = np.inf
+
+    def __call__(self, rng, entities):
+        level = rng.lognormal(0, 0.5, entities)
+        truth, previous = np.minimum(level * rng.lognormal(0, 0.4, (2, entities)), self.most)
+        scores = {
+            name: np.minimum(truth * rng.lognormal(spread / 4, spread, entities), self.most)
+            for name, spread in qualities(0.2, 0.3)
+        }
+        return Sample("regression", truth, previous=previous), scores
 
 
 @dataclass(frozen=True)
@@ -169,8 +203,96 @@ class Passes:
         scores = {name: (marks - (rng.random(entities) < rate))[entity] for name, rate in rates}
         return Sample("measure", np.zeros(len(entity)), entity), scores
 
-    def improvement(self, _):
-        return self.slips[1] - self.slips[0]
+    @property
+    def exact_values(self):
+        return {"mean": (self.top + 1) / 2 - np.array(self.slips)}
+
+
+@dataclass(frozen=True)
+class Marks:
+    """A judge's marks from 1 to 5, mostly high. On a few cases `weaker` collapses to 1."""
+
+    collapses: float
+    redrawn: float = 0.2
+    """The share of cases on which a scorer's mark is its own, and not the one that all get."""
+
+    def __call__(self, rng, entities):
+        shared, *own = rng.choice([3, 4, 5], (4, entities), p=(0.1, 0.3, 0.6))
+        marks = np.where(rng.random((3, entities)) < self.redrawn, own, shared)
+        marks[2, rng.random(entities) < self.collapses] = 1
+        return Sample("measure", np.zeros(entities)), dict(zip(SCORERS, marks, strict=True))
+
+    @property
+    def exact_values(self):
+        return {"mean": (4.5, 4.5 - 3.5 * self.collapses)}
+
+
+@dataclass(frozen=True)
+class Latency:
+    """Lognormal seconds, which for `weaker` are a fifth longer and may time out at 30."""
+
+    timeouts: float = 0.0
+    sizes: int | str = 1
+    objective = "minimize"
+
+    def __call__(self, rng, entities):
+        entity = rows_of(rng, entities, self.sizes)
+        shared = noise(rng, entity)
+        scores = {
+            name: np.minimum(scale * np.exp(0.35 * (shared + noise(rng, entity))), 30)
+            for name, scale in qualities(1, 1.2)
+        }
+        scores["weaker"][rng.random(len(entity)) < self.timeouts] = 30
+        return Sample("measure", np.zeros(len(entity)), entity, objective=self.objective), scores
+
+
+@dataclass(frozen=True)
+class Search:
+    """Queries of 20 items, a few of them relevant. On `blind` queries `weaker` is reversed."""
+
+    separations: tuple[float, float] = (1.2, 0.8)
+    blind: float = 0.0
+    tied: bool = False
+
+    def __call__(self, rng, queries):
+        query = rows_of(rng, queries, 20)
+        relevance = rng.choice(3, len(query), p=(0.85, 0.1, 0.05))
+        shared = rng.normal(size=len(query))
+        scores = {
+            name: gap * relevance + (shared + rng.normal(size=len(query))) / 2**0.5
+            for name, gap in qualities(*self.separations)
+        }
+        scores["weaker"] *= np.where(rng.random(queries) < self.blind, -1, 1)[query]
+        if self.tied:
+            scores = {name: values.round() for name, values in scores.items()}
+        return Sample("ranking", relevance, query), scores
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """Another world, in which `weaker` is worse only on the rows that count the most."""
+
+    world: Callable
+    weights: str
+
+    def __call__(self, rng, entities):
+        sample, scores = self.world(rng, entities)
+        rows = len(sample.truth)
+        if self.weights == "5% at 20":
+            weights = np.where(rng.random(rows) < 0.05, 20.0, 1.0)
+            heavy = weights > 1
+        elif self.weights == "1 to 4":
+            weights = rng.integers(1, 5, rows).astype(float)
+            heavy = weights > 2
+        elif self.weights == "lognormal":
+            weights = rng.lognormal(size=rows)
+            heavy = weights > 3
+        else:  # By the entities' sizes, or each entity alike.
+            sizes = np.bincount(sample.entities)[sample.entities]
+            weights, heavy = 1 / sizes if self.weights == "entity" else None, sizes > 20
+            heavy = sizes < 3 if self.weights == "entity" else heavy
+        scores["weaker"] = np.where(heavy, scores["weaker"].T, scores["twin"].T).T
+        return replace(sample, weights=weights), scores
 
 
 @dataclass(frozen=True)
@@ -186,5 +308,6 @@ class Series:
         scores = dict(zip(SCORERS, values + np.array([[1], [1], [0]]), strict=True))
         return Sample("measure", np.zeros(periods), np.zeros(periods, int)), scores
 
-    def improvement(self, _):
-        return 1.0
+    @property
+    def exact_values(self):
+        return {"mean": (1.0, 0.0)}
