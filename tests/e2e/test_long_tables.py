@@ -7,6 +7,7 @@ import pytest
 
 import troth
 from tests.e2e.study import unique
+from tests.unit.client.gate.test_harnesses import lm_eval, save
 from tests.unit.client.local.test_long_tables import samples
 
 LONG = ["--by", "model", "--case", "id", "--value", "score"]
@@ -84,3 +85,17 @@ def test_over_http_a_long_table_seals_the_same_scores_as_its_wide_form(cli, clie
     assert client.add_scores(wide, model, column=suite.good).scores_id == sealed["scores_id"]
     with pytest.raises(troth.TrothError, match="more than one model"):
         client.add_scores(once, suite.old, case="id", value="score", dataset=dataset)
+
+
+def test_lm_evals_folders_give_a_dataset_and_each_models_scores(cli, client):
+    suite = Suite()
+    for model in (suite.good, suite.old):
+        for task in ("arc", "piqa"):
+            marks = lm_eval(*(n % 3 == 0 or model == suite.good for n in range(15)))
+            save(f"out/{model}/samples_{suite.name}{task}_2026-01-02T03-04-05.6.jsonl", marks)
+    client.declare(suite.terms)
+    cli("dataset", "add", "out", "--case", "doc_id", "--name", suite.name, *suite.named)
+    scorers = ["--model", suite.good, "--comparator", suite.old, "--dataset", suite.name]
+    folders = [f"out/{suite.good}", f"out/{suite.old}"]
+    said = cli("scores", "add", *folders, "--case", "doc_id", "--value", "acc", *scorers).out
+    assert said.count("30 of the 30") == 2
