@@ -138,6 +138,8 @@ def _error_control(terms: ProtocolTerms, judged: Iterable[Criterion]) -> ErrorCo
 
 def _unseen_share(terms: ProtocolTerms, judged: Iterable[Criterion]) -> float | None:
     units = min((one.units for one in judged if one.unbounded), default=0)
+    if terms.human_check:  # The marks are all that show what the judge gets wrong.
+        units = min(units, terms.human_check.units)
     blocks = units / (terms.method.block_length or 1)
     return unseen_share(blocks, terms.alpha_per_look) if units else None
 

@@ -72,7 +72,7 @@ def test_r2_leaves_out_zero_exactly_where_rmse_does(clip):
             assert (np.sign([lower, upper]) == np.sign(rmse.interval(alpha))).all()
             assert lower < r2.improvement < upper
             swapped = analysis.compare("r2", "weaker", "model").interval(alpha)
-            assert swapped == pytest.approx((-upper, -lower), rel=1e-12)
+            assert swapped == (-upper, -lower)
 
 
 def test_stray_answers_do_not_make_a_better_scorer_lose_on_macro_f1():

@@ -83,7 +83,7 @@ def _explained_share(
         logs = np.log(variance.values / both)
 
     def deviations() -> Array:
-        parts = ((variance, variance.value), (ours, -both[0]), (theirs, -both[0]))
+        parts = ((ours, -both[0]), (theirs, -both[0]), (variance, variance.value))
         moved: Array = np.sum([p.deviations() / by for p, by in parts if p.deviations], axis=0)
         return moved
 
