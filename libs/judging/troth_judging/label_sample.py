@@ -95,6 +95,15 @@ class LabelSample:
     def on(self, rows: Array, min_shown: int | None = None) -> "LabelSample":
         return replace(self, within=rows, min_shown=min_shown)
 
+    @cached_property
+    def value_range(self) -> tuple[float, float] | None:
+        """The label's, or else 0 to 1 where every value is a share of passes."""
+        runs = [run for each in self.sealed.values() for run in each]
+        if self.label.range or all(run.samples is None for run in runs):
+            return self.label.range
+        are_shares = all(run.samples is not None or is_zero_or_one(run.values) for run in runs)
+        return (0.0, 1.0) if are_shares else None
+
     def as_judged_by(self, metric: str) -> "LabelSample":
         """For pass@k, each row's own chance stands in for its mean. Other metrics take it whole."""
         if not (k := k_of(metric)) or self.label.task != "measure":

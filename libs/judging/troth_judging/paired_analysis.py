@@ -33,7 +33,7 @@ def settings_of(sample: LabelSample) -> MetricSettings:
         payoffs=(paid.tn, paid.fp, paid.fn, paid.tp) if (paid := terms.payoffs) else None,
         ties=terms.ties,
         clip=sample.label.clip,
-        range=sample.label.range,
+        range=sample.value_range,
     )
 
 

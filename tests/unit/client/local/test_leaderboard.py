@@ -103,6 +103,13 @@ def test_bias_is_ranked_by_its_size():
     ]
 
 
+def test_shares_of_passes_are_known_to_lie_from_0_to_1():
+    found = board(samples(perfect=9, good=3, useless=-9))
+    assert found.report.unbounded is None
+    assert (found.rows[0].ci[1], found.rows[-1].ci[0]) == (1, 0)
+    assert found.rows[-1].rank_interval == (3, 3)
+
+
 def test_too_few_cases_claim_no_order():
     found = board(samples(cases=10, new=9, old=-9))
     assert [(row.ci, row.rank_interval) for row in found.rows] == [(None, (1, 2))] * 2
