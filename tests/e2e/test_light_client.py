@@ -82,7 +82,7 @@ for use in (
 
 def test_the_rest_says_in_one_line_what_to_install(light):
     lines = [line for line in light.run("-c", EVERYTHING).splitlines() if "not_installed" in line]
-    assert sum("pip install ." in line for line in lines) == 11 + 4
+    assert sum("pip install ." in line for line in lines) == 12 + 4
     assert sum("pip install 'troth-client[gate]'" in line for line in lines) == 1 + 5
 
 
