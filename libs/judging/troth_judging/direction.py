@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import polars as pl
 
 from troth_judging.inputs import Array
 from troth_stats.student import t_critical
@@ -36,12 +35,19 @@ def _z(scores: Array, other: Array, units: Array | None, classes: int | None) ->
     if classes:
         products, variance = _agreement(scores, other, classes), 0.0
     else:
-        x, y = (pl.Series(v).rank().to_numpy() - (len(v) + 1) / 2 for v in (scores, other))
+        x, y = _centred_ranks(scores), _centred_ranks(other)
         products, variance = x * y, float(np.sum(x * x) * np.sum(y * y)) / (len(x) - 1)
     if classes or units is not None:
         by_unit = products if units is None else np.bincount(units, products)
         variance = max(variance, float(np.sum(by_unit * by_unit)))
     return float(products.sum()) / math.sqrt(variance) if variance > 1e-18 else 0.0
+
+
+def _centred_ranks(values: Array) -> Array:
+    """Equal values share the mean of their ranks."""
+    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks: Array = (np.cumsum(counts) - (counts + len(values)) / 2)[level]
+    return ranks
 
 
 def _agreement(scores: Array, other: Array, classes: int) -> Array:

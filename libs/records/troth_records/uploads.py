@@ -1,26 +1,52 @@
 """Reading an uploaded file in a worker, within memory that is in proportion to it."""
 
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
+from threading import Timer
 
 from troth_contracts.files import FileRecord
 from troth_runtime.blobs import Blobs
 from troth_runtime.jobs import memory
 from troth_tables.read.limits import Limits
-from troth_tables.read.options import Options
+from troth_tables.read.options import Options, Reading
 from troth_tables.read.pieces import Piece
 from troth_tables.read.reader import Fetch, read_table
 from troth_tables.read.table import Table
 
 _BYTES_FOR_AN_INFLATED_BYTE = 10
 _BYTES_TO_BIND_A_CELL = 400
+_KEPT_CELLS = range(50_000, 20_000_000)
+"""A smaller table is read again in no time, and a larger one's memory is wanted back."""
+_KEPT_SECONDS = 5
+
+_kept: dict[object, Table] = {}
+"""The table that was read last, if its reader expects to be asked for it again."""
 
 
 def read_file(
-    blobs: Blobs, file: FileRecord, options: Options, *, keep_totals: bool = False
+    blobs: Blobs,
+    file: FileRecord,
+    options: Options,
+    *,
+    keep_totals: bool = False,
+    again: bool = False,
 ) -> Table:
-    fetch = partial(blobs.get, file.digest)
-    return _read(fetch, file.name, file.size, options, keep_totals)
+    """With `again` the table is kept for a moment, since a file's scorers are sealed one by one."""
+    reading = (getattr(options, it.name) for it in fields(Reading))
+    key = (file.digest, file.name, keep_totals, *reading)
+    table = _kept.get(key)
+    _kept.clear()
+    if table is None:
+        table = _read(partial(blobs.get, file.digest), file.name, file.size, options, keep_totals)
+    else:
+        _allow_binding(table)
+    if again and table.height * len(table.headers) in _KEPT_CELLS:
+        _kept[key] = table
+        forgetting = Timer(_KEPT_SECONDS, _kept.pop, (key, None))
+        forgetting.daemon = True
+        forgetting.start()
+    return table
 
 
 def read_body(path: Path, name: str, options: Options) -> Table:

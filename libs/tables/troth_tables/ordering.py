@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 _WORTH_A_PREFIX = 5000
@@ -11,10 +12,35 @@ def sort_rows(frame: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     """`by` begins with a text column that has no nulls."""
     if frame.height < _WORTH_A_PREFIX:
         return frame.sort(by)
-    # Comparing eight bytes as an integer settles most pairs, five times as fast as comparing text.
-    least, greatest = (str(it).encode() for it in (frame[by[0]].min(), frame[by[0]].max()))
-    shared = next((at for at, byte in enumerate(least) if byte != greatest[at]), len(least))
-    eight = (pl.col(by[0]).cast(pl.Binary).bin.slice(shared, 8) + pl.lit(bytes(8))).bin.head(8)
-    ordered = frame.sort(eight.bin.reinterpret(dtype=pl.UInt64, endianness="big"), *by)
+    return in_order(frame, row_order(frame[list(by)]), by[0])
+
+
+def in_order(frame: pl.DataFrame, order: pl.Series, leading: str) -> pl.DataFrame:
+    """The rows as `row_order` placed them, where `leading` was its first column."""
+    ordered = frame.rechunk()[order]
+    if ordered[leading].dtype != pl.String:
+        return ordered
     # A sorted text column still points all over its old buffer. A copy is read in sequence.
-    return ordered.with_columns(pl.col(by[0]) + "")
+    return ordered.with_columns(pl.col(leading) + "")
+
+
+def row_order(keys: pl.DataFrame) -> pl.Series:
+    """The positions that sort the rows, by each column in turn. The first has no nulls.
+
+    Comparing eight bytes as an integer settles most pairs, many times as fast as comparing text.
+    """
+    text = keys.to_series()
+    if keys.height < _WORTH_A_PREFIX or text.dtype != pl.String:
+        return keys.select(pl.arg_sort_by(pl.all())).to_series()
+    least, greatest = (str(it).encode() for it in (text.min(), text.max()))
+    shared = next((at for at, byte in enumerate(least) if byte != greatest[at]), len(least))
+    eight = (pl.first().cast(pl.Binary).bin.slice(shared, 8) + pl.lit(bytes(8))).bin.head(8)
+    prefixes = keys.select(eight.bin.reinterpret(dtype=pl.UInt64, endianness="big")).to_series()
+    order = np.argsort(prefixes.to_numpy()).astype(np.uint32)
+    ordered = prefixes.to_numpy()[order]
+    repeats = ordered[1:] == ordered[:-1]
+    if len(unsettled := np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))):
+        rows = pl.Series(np.sort(order[unsettled]))
+        among = keys.rechunk()[rows].select(pl.arg_sort_by(prefixes.gather(rows), *keys.columns))
+        order[unsettled] = rows.gather(among.to_series()).to_numpy()
+    return pl.Series(order)

@@ -1,5 +1,7 @@
 """What can be said of an evaluation before any outcome is read. It runs in a worker process."""
 
+from collections import deque
+
 import polars as pl
 
 from troth_contracts.evaluations import SmallestGain
@@ -8,13 +10,17 @@ from troth_judging.obstacles import obstacles
 from troth_judging.seen_targets import without_seen
 from troth_records.sealed import SealedInputs
 
+_passed = deque[object](maxlen=8)
+"""The latest inputs in which a check found no mistake. A request usually follows its check."""
+
 
 def warm() -> None:
     """Importing this module is all that a checker needs."""
 
 
 def refuse_mistakes(inputs: SealedInputs, split: str) -> None:
-    inputs.check(inputs.dataset.load()[0], inputs.load_scores(), split)
+    if _content(inputs, split) not in _passed:
+        inputs.check(inputs.dataset.load()[0], inputs.load_scores(), split)
 
 
 def find_obstacles(
@@ -23,6 +29,8 @@ def find_obstacles(
     """Why the verdict cannot be confirmatory for leakage, and why it cannot be a pass."""
     targets, scorers = _judged_rows(inputs, seen_blob), inputs.load_scores()
     inputs.check(targets, scorers, split)
+    if seen_blob is None:
+        _passed.append(_content(inputs, split))
     leaks = leakage_obstacles(inputs.terms, targets)
     return leaks, obstacles(
         inputs.terms,
@@ -49,6 +57,11 @@ def find_smallest_gains(
         opaque_inputs=opaque_inputs,
         names=inputs.names,
     )
+
+
+def _content(inputs: SealedInputs, split: str) -> object:
+    dataset = inputs.dataset
+    return inputs.terms, inputs.labels, dataset.table, dataset.erasures, inputs.scores, split
 
 
 def _judged_rows(inputs: SealedInputs, seen_blob: str | None) -> pl.DataFrame:

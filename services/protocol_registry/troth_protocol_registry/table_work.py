@@ -46,7 +46,7 @@ def warm() -> None:
 def _read_scores(dataset: SealedDataset, file: FileRecord, request: ScoresRequest) -> Table:
     """A row that looks like a total is a target if the dataset has it, as those of 0.1.0 may."""
     try:
-        return read_file(dataset.blobs, file, request)
+        return read_file(dataset.blobs, file, request, again=True)
     except InvalidArgument as refusal:
         if refusal.reason == "totals_row":
             table = read_file(dataset.blobs, file, request, keep_totals=True)

@@ -13,6 +13,7 @@ _BOOLEANS = {
 }
 _LETTERS = ({"t": "1", "f": "0"}, {"y": "1", "n": "0"})
 """Booleans as databases write them. A letter is one only in a column that has nothing else."""
+_SAMPLE = 1000
 _THOUSANDS_OR_DECIMALS = r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$"
 
 
@@ -61,7 +62,20 @@ def try_numbers(
             raw = raw.set(raw.is_in(["", " ", "NA"]).fill_null(False), None)
         if values.null_count() == raw.null_count() and not _points_may_group(table, raw):
             return values, None
-    cells = present_texts(table, column)
+    if len(raw) <= _SAMPLE or raw.dtype != pl.String or raw.head(_SAMPLE).n_unique() > _SAMPLE / 10:
+        return _as_displayed(table, present_texts(table, column), column, booleans)
+    # A column of classes has few values, and each is read once.
+    is_first = raw.is_first_distinct()
+    cells = present_texts(table.only(column).filter(is_first), column)
+    values, unread = _as_displayed(table, cells, column, booleans, is_first.arg_true())
+    return raw.replace_strict(raw.filter(is_first), values), unread
+
+
+def _as_displayed(
+    table: Table, cells: pl.Series, column: str, booleans: bool, rows: pl.Series | None = None
+) -> tuple[pl.Series, int | None]:
+    """As `try_numbers`, for any way of writing them. `rows` are the cells', if not all."""
+    mark = table.options.decimal
     if booleans:
         cells = cells.str.to_lowercase().replace(_BOOLEANS)
         for letters in _LETTERS:
@@ -75,12 +89,13 @@ def try_numbers(
         del readings[","]
     best, unread, disputed = settled(cells, list(readings.values()))
     if disputed is not None:
+        row = disputed if rows is None else rows[disputed]
         raise InvalidArgument(
             "ambiguous_number",
-            f"{table.cell(disputed, column)} is {readings['.'][disputed]:g} if the decimal mark "
+            f"{table.cell(row, column)} is {readings['.'][disputed]:g} if the decimal mark "
             f"is a point, and {readings[','][disputed]:g} if it is a comma. Give `decimal`.",
         )
-    return best, unread
+    return best, unread if rows is None or unread is None else rows[unread]
 
 
 def _points_may_group(table: Table, cells: pl.Series) -> bool:

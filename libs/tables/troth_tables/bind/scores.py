@@ -1,6 +1,8 @@
 """Binds a user's table as a scorer's answers, in the canonical order."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
@@ -17,9 +19,19 @@ from troth_tables.bind.numbers import numbers
 from troth_tables.bind.stored_keys import spelt_as_stored
 from troth_tables.bind.times import times
 from troth_tables.names import listed
-from troth_tables.ordering import sort_rows
+from troth_tables.ordering import in_order, row_order
 from troth_tables.read.table import Table, first
 from troth_tables.roles import Role, probability_column
+
+
+class _SortedKeys(NamedTuple):
+    as_read: pl.DataFrame
+    order: pl.Series
+    keys: pl.DataFrame
+
+
+_SORTED = WeakKeyDictionary[Table, _SortedKeys]()
+"""A table often holds several scorers, and its keys are sorted once for them all."""
 
 
 def bind_scores(
@@ -38,22 +50,26 @@ def bind_scores(
     if columns.target:
         bound["target"] = spelt_as_stored(table, columns.target, stored.get("target"))
     identity = pl.DataFrame(bound)
-    frame = identity.with_columns(
+    answers = [
         values
         for label_id, binding in sorted(columns.labels.items())
         for values in score_columns(
             table, label_id, declared_label(labels, label_id), binding, columns.holds
         )
-    )
-    frame = frame.with_columns(_samples(table, columns))
-    frame = sort_rows(frame, identity.columns)
-    if has_adjacent_repeats(frame[identity.columns]):
-        advice = (
-            "Keep one, or bind an `as_of` or `target` column that tells them apart. If they are "
-            "samples of one case, give `case`."
-        )
-        refuse_duplicates(table, identity, advice, columns.target or columns.entity)
-    return frame
+    ]
+    answers += _samples(table, columns)
+    known = _SORTED.get(table)
+    if known is None or not known.as_read.equals(identity):
+        order = row_order(identity)
+        known = _SortedKeys(identity, order, in_order(identity, order, identity.columns[0]))
+        if has_adjacent_repeats(known.keys):
+            advice = (
+                "Keep one, or bind an `as_of` or `target` column that tells them apart. If they "
+                "are samples of one case, give `case`."
+            )
+            refuse_duplicates(table, identity, advice, columns.target or columns.entity)
+        _SORTED[table] = known
+    return known.keys.with_columns(values.rechunk().gather(known.order) for values in answers)
 
 
 def _samples(table: Table, columns: ScoreColumns) -> Iterator[pl.Series]:

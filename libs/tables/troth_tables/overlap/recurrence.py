@@ -57,7 +57,9 @@ def recurrence(ours: Hashes, theirs: Hashes) -> Recurrence | None:
 
 
 def occurs_once(keys: Hashes) -> Mask:
-    return np.asarray(pl.Series(keys).is_unique().to_numpy() & (keys != NO_KEY))
+    ordered = np.sort(keys)
+    repeated = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]]).unique().implode()
+    return np.asarray(~pl.Series(keys).is_in(repeated).to_numpy() & (keys != NO_KEY))
 
 
 def tally(keys: Hashes, outcomes: Outcomes, once: Mask) -> int | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -32,6 +33,8 @@ log = logging.getLogger(__name__)
 _SOURCES_AT_ONCE = 100
 _POLL_SECONDS = 0.05
 _RETRY_SECONDS = 5
+_QUIET_SECONDS = 5
+"""Merging waits so long after the last source, since more scores or a look often follow it."""
 
 
 class OverlapTracker:
@@ -110,15 +113,16 @@ class OverlapTracker:
 
     async def _keep_level(self) -> None:
         """Ahead of need. Whoever asks for overlaps meets the same errors, and reports them."""
-        level_at, merged_at = 0, None
+        level_at, head, merge_at = 0, None, None
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            if (position := self._runtime.projector.cursor.position) == level_at:
-                continue
             try:
-                head = await self._catch_up()
-                if head == merged_at or not await self._merge_some():
-                    level_at, merged_at = position, head
+                if (position := self._runtime.projector.cursor.position) != level_at:
+                    before, head = head, await self._catch_up()
+                    level_at = position
+                    merge_at = merge_at if head == before else time.monotonic() + _QUIET_SECONDS
+                elif merge_at and time.monotonic() > merge_at and not await self._merge_some():
+                    merge_at = None
             except (TrothError, *DATABASE_DOWN) as error:
                 why = error if isinstance(error, TrothError) else storage_error(error)
                 log.warning("the overlap index is behind: %s", why.reason)
