@@ -31,7 +31,7 @@ def row_order(keys: pl.DataFrame) -> pl.Series:
     """
     text = keys.to_series()
     if keys.height < _WORTH_A_PREFIX or text.dtype != pl.String:
-        return keys.select(pl.arg_sort_by(pl.all())).to_series()
+        return keys.select(pl.arg_sort_by(keys.columns)).to_series()
     least, greatest = (str(it).encode() for it in (text.min(), text.max()))
     shared = next((at for at, byte in enumerate(least) if byte != greatest[at]), len(least))
     eight = (pl.first().cast(pl.Binary).bin.slice(shared, 8) + pl.lit(bytes(8))).bin.head(8)

@@ -113,7 +113,8 @@ class OverlapTracker:
 
     async def _keep_level(self) -> None:
         """Ahead of need. Whoever asks for overlaps meets the same errors, and reports them."""
-        level_at, head, merge_at = 0, None, None
+        head: IndexedSource | None = None
+        level_at, merge_at = 0, None
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             try:
