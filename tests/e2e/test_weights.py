@@ -1,13 +1,10 @@
 """Weights are sealed with the rows, and the same rows with others are no fresh holdout."""
 
-import zipfile
-
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from tests.e2e.study import Study, customers, refused
-from troth.auditing.inputs import recompute_from
 
 
 def with_spend(rows, seed=0):
@@ -26,8 +23,8 @@ def test_sealed_weights_judge_recompute_and_cannot_be_chosen_again(client, cli):
     assert "weighted by the column 'spend'" in cli("report", issued.report_id).out
 
     cli("receipt", issued.report_id, "--with-inputs", "-o", "full.zip")
-    with zipfile.ZipFile("full.zip") as full:
-        recompute_from(full, client.evaluation(issued.report_id).report.document())
+    steps = cli("verify", "full.zip", "--key", client.ledger_keys()[0], "--json").json["steps"]
+    assert (steps[-1]["name"], steps[-1]["ok"]) == ("recomputation", True)
 
     for columns in ({"weight": "spend"}, {}):
         again = study.judge(with_spend(rows, seed=1), **columns)

@@ -22,6 +22,7 @@ NUMBERS = np.random.default_rng(0).permutation(6000)
         lambda n: f"{n % 3}-a-long-shared-stem-{n // 7}",
         lambda n: "é\0z"[n % 3] * (n % 11),
         lambda _: "same",
+        lambda n: np.uint64(n // 2) << np.uint64(52),
     ],
 )
 def test_rows_are_sorted_as_their_text_is(key):

@@ -46,6 +46,7 @@ from troth_tables.bind.times import times
 from troth_tables.bind.weights import weights
 from troth_tables.fingerprints import table_fingerprint
 from troth_tables.names import fold
+from troth_tables.ordering import sort_rows
 from troth_tables.read.table import Table
 from troth_tables.roles import WEIGHT, Role
 
@@ -320,7 +321,7 @@ def bind(table: Table, bound: Mapping[str, LabelColumns]) -> tuple[Aligned, str]
     sliced = [name for name in (WEIGHT, *Role.SLICE.columns(frame.columns)) if name in frame]
     frame = frame.with_columns(digest=_digests(frame.drop(*keyed, *sliced)))
     # These only break ties, so that scaling the weights or asking for a slice changes no number.
-    frame = frame.sort(*keyed, "digest", *sliced).drop("digest")
+    frame = sort_rows(frame, [*keyed, "digest", *sliced]).drop("digest")
     aligned = Aligned(
         frame.drop(wide) if rows else frame.select(pl.nth(0).alias("unit")),
         {
