@@ -169,7 +169,12 @@ class LookTaken(Look, _StudyEvent):
     """Of the evaluation that gives the verdict, if this look ends the study."""
 
 
-class LookFailed(_StudyEvent):
+class _Ending(_StudyEvent):
+    protocol_id: Id
+    model_id: Id
+
+
+class LookFailed(_Ending):
     """The look's rows cannot be judged under the terms, which ends the study."""
 
     kind = "look.failed"
@@ -178,7 +183,7 @@ class LookFailed(_StudyEvent):
     reason: str
 
 
-class StudyStopped(_StudyEvent):
+class StudyStopped(_Ending):
     kind = "study.stopped"
 
     reason: Text | None = None

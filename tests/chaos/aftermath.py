@@ -1,7 +1,7 @@
 """What must hold once the faults have stopped."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 
 import asyncpg
 
@@ -30,8 +30,8 @@ def settled_ledger(fleet, folder, projects=(DEFAULT_PROJECT,)):
 
     def idle():
         pages = (
-            http.get(f"/v1/{noun}s?status=running", headers={PROJECT_HEADER: project})
-            for noun in RESULTS
+            http.get(f"/v1/{path}?status=running", headers={PROJECT_HEADER: project})
+            for path in ("studies", *(f"{noun}s" for noun in RESULTS))
             for project in projects
         )
         return all(page.is_success and not page.json()["items"] for page in pages)
@@ -50,7 +50,11 @@ def every_acknowledged_write_is_there_once(entries, acknowledged):
         entry = entries[record.position - 1]
         assert entry.id == record.audit_id, record
         assert entry.data.get("project", DEFAULT_PROJECT) == record.project, record
-    made = Counter((kind(e), e.subject) for e in entries if not kind(e).endswith(RECURRING))
+    made = Counter(
+        (kind(e), e.subject, e.data.get("batch_id"), e.data.get("look"))
+        for e in entries
+        if not kind(e).endswith(RECURRING)
+    )
     assert [key for key, times in made.items() if times > 1] == []
     times = [entry.time for entry in entries]
     assert times == sorted(set(times))
@@ -89,6 +93,25 @@ def ask_again_for_failed_evaluations(fleet, entries):
 def every_evaluation_has_one_verdict(entries):
     asked = {e.subject for e in entries if kind(e) == "evaluation.requested"}
     assert Counter(e.subject for e in entries if kind(e) == "verdict.issued") == Counter(asked)
+
+
+def each_look_is_taken_once_and_each_study_has_one_verdict(entries):
+    studies = [e.data for e in entries if kind(e) == "study.started"]
+    assert studies
+    for study in studies:
+        said = defaultdict(list)
+        for entry in (e for e in entries if e.data.get("study_id") == study["study_id"]):
+            said[kind(entry)].append(entry.data)
+        for batches in ("study.predictions_sealed", "study.outcomes_supplied"):
+            assert sum(batch["rows"] for batch in said[batches]) == study["look_units"][-1]
+        *earlier, last = taken = said["look.taken"]
+        numbers = list(range(1, len(taken) + 1))
+        assert [it["look"] for it in taken] == numbers
+        assert [it["look"] for it in said["study.look_opened"]] == numbers
+        assert all(it["decision"] == "continue" for it in earlier)
+        [verdict] = said["verdict.issued"]
+        assert (verdict["report_id"], verdict["overall"]) == (last["report_id"], last["decision"])
+        assert verdict["confirmatory"]
 
 
 def the_subscriber_missed_nothing(entries, heard):

@@ -59,7 +59,7 @@ def run(
     deadline = time.monotonic() + 60 * minutes
     with installation(folder, replicas) as fleet, listening(fleet) as heard:
         projects = (DEFAULT_PROJECT, fleet.add_project("second"))
-        with writing(fleet, writers, projects, cancelling=True) as acknowledged:
+        with writing(fleet, writers, projects, cancelling=True, live_studies=True) as acknowledged:
             eventually(lambda: heard, 120)
             faults = strike(fleet, faults, acknowledged, rng, long_share, say, deadline)
         fleet.wait_ready()
@@ -69,6 +69,7 @@ def run(
         aftermath.every_acknowledged_write_is_there_once(entries, acknowledged)
         aftermath.every_job_has_one_result(entries)
         aftermath.every_evaluation_has_one_verdict(entries)
+        aftermath.each_look_is_taken_once_and_each_study_has_one_verdict(entries)
         aftermath.exactly_the_acknowledged_cancellations_are_there(entries, acknowledged)
         aftermath.the_subscriber_missed_nothing(entries, heard)
         aftermath.rebuilt_projections_equal_the_live_ones(fleet, entries)
@@ -83,6 +84,8 @@ def run(
         "launches of evaluations": kinds["evaluation.requested"],
         "attempts": kinds["evaluation.started"],
         "verdicts": kinds["verdict.issued"],
+        "studies": kinds["study.started"],
+        "looks of studies": kinds["look.taken"],
         "backtests": kinds["backtest.completed"],
         **Counter(e.data["reason"] for e in entries if aftermath.kind(e).endswith(".failed")),
     }

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 
 import troth
+from tests.e2e import live
 from tests.e2e.study import Study, customers, unique
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -48,11 +49,23 @@ def write(client, seed, acknowledged, cancelling=False):
     kept(client.backtest(model, study.protocol, anyway=True, wait=False))
 
 
+def write_live_study(client, acknowledged):
+    """Two looks, mostly. Each batch is sent twice, and the outcomes come positives first."""
+    study = live.start(client, max_units=120, looks=2)
+    rows = live.population(120, skill=1.0)
+    for part in (*rows.iter_slices(50), rows):
+        client.add_predictions(study, live.predictions(part), entity="customer")
+    for part in (*rows.sort("churned", descending=True).iter_slices(70), rows):
+        client.add_outcomes(study, live.outcomes(part))
+    acknowledged.append(study)
+
+
 @contextmanager
-def writing(fleet, writers, projects=(None,), cancelling=False):
+def writing(fleet, writers, projects=(None,), cancelling=False, live_studies=False):
     """Yields the list of acknowledged writes. A writer's error is raised on exit.
 
     With `cancelling`, every third study cancels its evaluations, and half of those ask again.
+    With `live_studies`, every other one is followed by a live study.
     """
     acknowledged, stop, seeds = [], threading.Event(), itertools.count()
 
@@ -62,6 +75,8 @@ def writing(fleet, writers, projects=(None,), cancelling=False):
                 seed = next(seeds)
                 try:
                     write(client, seed, acknowledged, cancelling and seed % 3 == 1)
+                    if live_studies and seed % 2 == 0:
+                        write_live_study(client, acknowledged)
                 except BaseException:
                     stop.set()  # Now, so that the run ends close to the cause.
                     raise

@@ -103,6 +103,8 @@ def test_a_running_study_gives_no_estimate_and_stopping_it_is_a_failed_attempt(c
     refused("model_of_study", client.evaluate, study.model_id, protocol)
 
     assert client.stop_study(study).failed_attempt
+    [attempt] = http.get("/v1/audit/attempts", params={"model_id": study.model_id}).json()["items"]
+    assert (attempt["kind"], attempt["status"], attempt["reason"]) == ("study", "failed", "stopped")
     assert rollout(http, protocol, digest) == ("reject", "study_unfinished")
     retry = run(client, start(client, protocol, digest), population())
     verdict = report_of(client, retry).verdict

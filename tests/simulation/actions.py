@@ -6,6 +6,7 @@ An action makes its choices, and returns a function that carries them out and ca
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+from types import SimpleNamespace
 
 from tests.unit.domain import commands as the
 from tests.unit.domain.memory import time_of
@@ -18,6 +19,7 @@ from troth_contracts.errors import TrothError, Unavailable
 from troth_contracts.evaluations import TrialCompleted
 from troth_contracts.event_data import Progress
 from troth_contracts.events import JobStarted, decode
+from troth_contracts.evidence import Look
 from troth_contracts.holdouts import OutsideLookRequest
 from troth_contracts.injection import InjectionTestCompleted, InjectionTestRequest
 from troth_domain import (
@@ -45,6 +47,7 @@ from troth_domain.jobs import CancelJob, ExpireJob, FinishJob, ReportProgress, S
 from troth_domain.protocols import PROTOCOLS
 from troth_domain.scorers import BUNDLES, MODELS
 from troth_evaluation.handlers import load_request
+from troth_evaluation.looks import StudyLooks
 from troth_ledger.canonical import fingerprint
 from troth_protocol_registry.handlers import scorers
 from troth_protocol_registry.handlers.datasets import load_build
@@ -56,6 +59,7 @@ from troth_protocol_registry.handlers.steps import load_steps
 from troth_records.job_inputs import inputs_of
 from troth_runtime.commands import finder, loader
 from troth_runtime.jobs.requests import request_job
+from troth_runtime.jobs.subscribers import Delivery
 
 ACTIONS = {}
 """Each action, and how often it is chosen."""
@@ -300,15 +304,40 @@ WORK = {
 
 
 def messages(world):
-    """What the durable consumers deliver: each launch of a job, and each measurement."""
-    wanted = (*(f"troth.{noun}.requested." for noun in WORK), "troth.evaluation.measured.")
+    """What the durable consumers deliver: each launch of a job, measurement and open look."""
+    wanted = (
+        *(f"troth.{noun}.requested." for noun in WORK),
+        "troth.evaluation.measured.",
+        "troth.study.look_opened.",
+    )
     return [entry for entry in world.ledger.entries if entry.type.startswith(wanted)]
+
+
+class _StudyLooks(StudyLooks):
+    """The real handler. Its worker decides at random, so two of them may disagree."""
+
+    def __init__(self, world):
+        async def run(_, sealed, seed, seen, look):
+            await world.pause()
+            plan = sealed.terms.sequential
+            decision = world.rng.choice(["pass", "fail", *["continue"] * 4 * (look < plan.looks)])
+            return Look(
+                look=look, units=plan.units_at(look), z_boundary=2, alpha=0.05, decision=decision
+            )
+
+        async def take_receipt(runtime, look, _):
+            return await looks(world).take(runtime.caller, look)
+
+        super().__init__(world.installation, SimpleNamespace(run=run), take_receipt)
 
 
 async def handle(world, entry):
     runtime = _runtime_of(world, decode(entry.type, entry.data))
     _, noun, verb, _ = entry.type.split(".")
     records = await runtime.at(entry.position)
+    if verb == "look_opened":
+        await _StudyLooks(world).handle(Delivery(decode(entry.type, entry.data), entry))
+        return
     if verb == "measured":
         measured = decode(entry.type, entry.data)
         answer = the.verdict(measured, world.rng.choice(["pass", "fail"]))

@@ -15,6 +15,7 @@ def check_all(world):
     each_job_has_one_result(events)
     no_artifact_fails_twice_at_one_alpha(events)
     an_evaluation_judges_all_that_was_sealed_before_it(events)
+    a_study_takes_each_look_once_in_turn_and_ends_once(events)
     replay_equals_the_live_state(events, world.store)
 
 
@@ -81,14 +82,24 @@ def _rows_seen(look, holdout_of, rows):
 def no_artifact_fails_twice_at_one_alpha(events):
     """Each attempt is numbered above every fail of its artifact whose receipt came before it."""
     failed = {e.access_id for _, e in events if e.kind == "verdict.issued" and e.overall == "fail"}
+    # A study is one attempt, from its first look. That failed if the study was stopped, or failed.
+    lost = {
+        getattr(e, "study_id", None)
+        for _, e in events
+        if e.kind == "study.stopped" or (e.kind == "verdict.issued" and e.overall == "fail")
+    }
+    looks = {e.dataset_id: e for _, e in events if e.kind == "study.look_opened"}
     artifacts, fails = {}, Counter()
     for _, event in events:
+        look = looks.get(event.dataset_id) if event.kind == "holdout.accessed" else None
+        if look and look.look > 1:
+            continue
         if event.kind == "model.registered" and event.version:
             artifacts[event.model_id] = (event.project, event.name, event.version)
         elif event.kind == "holdout.accessed" and event.standing.confirmatory:
             artifact = artifacts.get(event.model_id, event.access_id)
             assert (event.standing.artifact_attempt or 1) > fails[artifact]
-            fails[artifact] += event.access_id in failed
+            fails[artifact] += look.study_id in lost if look else event.access_id in failed
 
 
 def no_event_refers_to_another_project(events):
@@ -130,6 +141,35 @@ def an_evaluation_judges_all_that_was_sealed_before_it(events):
                 and (each.scorer_id == event.model_id or each.scorer_id.startswith("cmp_"))
             )
     assert max(Counter(each.scores_id for each in sealed).values(), default=1) == 1
+
+
+def a_study_takes_each_look_once_in_turn_and_ends_once(events):
+    """Opened (O), then continued (C) or ended (E) with a verdict (V), unless it is stopped (S)."""
+    stories, plans, rows, settled = defaultdict(str), {}, Counter(), defaultdict(Counter)
+    for _, event in events:
+        id_ = getattr(event, "study_id", None)
+        if event.kind == "study.started":
+            assert plans.setdefault(id_, event) is event
+        elif event.kind == "study.predictions_sealed":
+            assert event.first_row == rows[id_]
+            rows[id_] += event.rows
+        elif event.kind == "study.outcomes_supplied":
+            settled[id_].update(dict(enumerate(event.settled)))
+        elif event.kind == "study.look_opened":
+            assert event.look == stories[id_].count("O") + 1
+            known = sum(settled[id_][look] for look in range(event.look))
+            assert rows[id_] >= plans[id_].look_units[event.look - 1] == known
+            stories[id_] += "O"
+        elif event.kind == "look.taken":
+            assert event.look == stories[id_].count("O")
+            stories[id_] += "C" if event.decision == "continue" else "E"
+        elif event.kind == "study.stopped":
+            assert event.failed_attempt == ("O" in stories[id_])
+            stories[id_] += "S"
+        elif event.kind == "verdict.issued" and id_:
+            stories[id_] += "V"
+    for story in stories.values():
+        assert re.fullmatch("(OC)*(O?S?|OEV?)", story), story
 
 
 def replay_equals_the_live_state(events, store):

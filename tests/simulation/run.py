@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from contextlib import suppress
 
+import tests.simulation.studies  # noqa: F401  It adds its actions.
 from tests.simulation.actions import ACTIONS, WORK, expire, handle, messages
 from tests.simulation.invariants import check_all
 from tests.simulation.world import VirtualLoop, World

@@ -6,12 +6,13 @@ from troth_domain.standing import History
 
 
 def test_the_invariants_hold_under_conflicts_repeats_and_crashes():
-    counts = simulate(3000)
+    counts = simulate(5000)
     happened = ["conflicts", "repeats", "crashes", "confirmatory verdicts", "evaluation.failed"]
     assert min(counts[name] for name in happened) >= 5
+    assert counts["look.taken"] >= 5
 
 
-@pytest.mark.parametrize("aggregate", ["holdouts", "scores:", "rpt_"])
+@pytest.mark.parametrize("aggregate", ["holdouts", "scores:", "rpt_", "std_"])
 def test_it_finds_a_ledger_that_lets_rival_writes_through(aggregate, monkeypatch):
     append = Ledger.append
 

@@ -210,7 +210,12 @@ def stop(command: StopStudy, study: StudyRecord) -> list[Event]:
     if study.status != "running":
         return []
     looked = study.looks_opened > 0
-    return [StudyStopped(study_id=study.study_id, reason=command.reason, failed_attempt=looked)]
+    return [StudyStopped(**ids_of(study), reason=command.reason, failed_attempt=looked)]
+
+
+def ids_of(study: StudyRecord) -> dict[str, str]:
+    """The ids that an event which ends a study with no verdict repeats."""
+    return study.model_dump(include={"study_id", "protocol_id", "model_id"})
 
 
 def awaited(study: StudyRecord, now: datetime) -> Awaited | None:
@@ -222,9 +227,20 @@ def awaited(study: StudyRecord, now: datetime) -> Awaited | None:
         return "look"
     if len(study.filled_at) <= taken:
         return "predictions"
-    if now < study.filled_at[taken] + study.maturation_days * _DAY:
+    if not has_matured(study, study.filled_at[taken], now):
         return "maturity"
     return "outcomes" if _outcomes_awaited(study) else "look"
+
+
+def has_matured(study: StudyRecord, sealed_at: datetime, now: datetime) -> bool:
+    """With no time to wait, a clock that is behind the ledger's holds nothing up."""
+    return not study.maturation_days or sealed_at + study.maturation_days * _DAY <= now
+
+
+def closes(study: StudyRecord, batch: BatchRecord, through: datetime, now: datetime) -> bool:
+    """Whether outcomes that are complete `through` then include those of this batch's rows."""
+    in_time = batch.created_at + study.maturation_days * _DAY <= through
+    return in_time and has_matured(study, batch.created_at, now)
 
 
 def due_look(study: StudyRecord, now: datetime) -> int | None:

@@ -1,17 +1,19 @@
 """Taking a study's look. Only its decision is kept, and one that ends the study is evaluated."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.evaluations import EvaluationRequested, Inputs
 from troth_contracts.events import Event
+from troth_contracts.holdouts import AccessRecord, Look
 from troth_contracts.studies import LookFailed, LookOpened, LookTaken, StudyRecord
 from troth_domain import evaluations, studies
 from troth_domain.job_inputs import JobInputs
 from troth_domain.methods import METHOD_VERSION
 from troth_domain.studies import STUDIES, AnswerLook
 from troth_evaluation import measuring
-from troth_records.access import take_receipt
+from troth_records import access
 from troth_records.job_inputs import look_inputs
 from troth_records.sealed import sealed_inputs
 from troth_runtime.jobs.subscribers import Delivery
@@ -24,6 +26,7 @@ from troth_runtime.runtime import Runtime, contended
 class StudyLooks:
     runtime: Runtime
     workers: Workers
+    take_receipt: Callable[[Runtime, Look, str], Awaitable[AccessRecord]] = access.take_receipt
     consumer = "troth-looks"
 
     async def handle(self, delivery: Delivery[LookOpened]) -> None:
@@ -63,7 +66,7 @@ class StudyLooks:
             erasures_fingerprint=inputs.erasures_fingerprint,
             method_version=METHOD_VERSION,
         )
-        receipt = await take_receipt(
+        receipt = await self.take_receipt(
             runtime, evaluations.look(report_id, spec, inputs), study.actor
         )
         sealed = sealed_inputs(runtime.blobs, inputs).at_attempt(receipt.standing.artifact_attempt)
@@ -71,7 +74,7 @@ class StudyLooks:
         try:
             look = await self.workers.run(measuring.decide, sealed, spec.seed, seen, opened.look)
         except InvalidArgument as error:
-            failed = LookFailed(study_id=study.study_id, look=opened.look, reason=error.reason)
+            failed = LookFailed(**studies.ids_of(study), look=opened.look, reason=error.reason)
             return AnswerLook(runtime.caller, failed)
         taken = LookTaken(**dict(look), study_id=study.study_id, access_id=receipt.access_id)
         if look.decision == "continue":

@@ -14,15 +14,17 @@ from troth_contracts.human_checks import HumanCheckRequest
 from troth_contracts.labels import Label
 from troth_contracts.protocol import HumanCheck, ProtocolTerms
 from troth_contracts.scoring import ScoringBatch
+from troth_contracts.studies import OutcomesSupplied, PredictionsSealed, StudyRequest
 from troth_domain import erasures, labels, scorers
 from troth_domain.backtests import RequestBacktest
 from troth_domain.commands import Caller
 from troth_domain.datasets import AddDataset, RequestBuild, StoredDataset
 from troth_domain.evaluations import RequestEvaluation, ids_of
 from troth_domain.human_checks import DrawSubset, SealMarks
-from troth_domain.protocols import DeclareProtocol
+from troth_domain.protocols import DeclareProtocol, protocol_id
 from troth_domain.scores import SealScores
 from troth_domain.standing import Overlap
+from troth_domain.studies import LookTables, StartStudy, next_batch_id
 from troth_domain.terms import resolve_terms
 from troth_ledger.canonical import content_id, fingerprint
 
@@ -151,6 +153,42 @@ def verdict(measurement, overall="pass", **fields):
         access_id=measurement.access_id,
         **fields,
     )
+
+
+def declare_study(caller=AUTHOR, **terms):
+    plan = {"max_units": 100, "looks": 3}
+    return declare("live", caller, order="before_outcomes", sequential=plan, **terms)
+
+
+def start_study(declaration, name="march", caller=AUTHOR, model="gbdt", **fields):
+    asked = {"name": name, "protocol_id": protocol_id(declaration.resolved.terms), "model": model}
+    return StartStudy(caller, StudyRequest(**asked, **fields))
+
+
+def _batch(study, rows):
+    id_ = next_batch_id(study)
+    return {
+        "study_id": study.study_id,
+        "batch_id": id_,
+        "table": table(id_),
+        "rows": rows,
+        "size": 1,
+    }
+
+
+def predictions(study, rows, by_steward=False):
+    keyed = {"first_row": study.rows, "key_columns": {"entity": "customer"}}
+    return PredictionsSealed(**_batch(study, rows), **keyed, by_steward=by_steward)
+
+
+def outcomes(study, settled):
+    return OutcomesSupplied(**_batch(study, sum(settled)), settled=settled)
+
+
+def look_tables(study, look, project="default"):
+    scorers = (study.model_id, current_in(project).comparator_id)
+    scores = {each: table([each, study.study_id, look]) for each in scorers}
+    return LookTables(stored([study.study_id, look]), scores, "before_outcomes_supplied", 0)
 
 
 class Overlaps:

@@ -20,8 +20,10 @@ def _of_kind(kind: str) -> str:
 
 _IS_VERDICT = "type = 'troth.verdict.issued.v1'"
 _IS_ACCESS = _of_kind("holdout.accessed")
+_JOBS = ("evaluation", "trial", "backtest", "injection_test")
+# A study that ends with no evaluation is an attempt of a single entry.
 _IS_LAUNCH = " OR ".join(
-    _of_kind(f"{job}.requested") for job in ("evaluation", "trial", "backtest", "injection_test")
+    map(_of_kind, (*(f"{job}.requested" for job in _JOBS), "study.stopped", "look.failed"))
 )
 _IDS_IN_BODY = """regexp_matches(encode(body, 'escape'), '"([a-z]{3}_[0-9a-f]{32})"', 'g')"""
 
@@ -71,7 +73,8 @@ FROM (SELECT subject, project, max(position) AS last FROM ledger GROUP BY subjec
 """
 
 _ATTEMPTS = f"""
-SELECT launch.position, launch.time, launch.actor, split_part(launch.type, '.', 2) AS kind,
+SELECT launch.position, launch.time, launch.actor,
+       coalesce(study.kind, split_part(launch.type, '.', 2)) AS kind,
        launch.subject AS job_id, launch.data ->> 'protocol_id' AS protocol_id,
        launch.data ->> 'model_id' AS model_id, launch.data ->> 'dataset_id' AS dataset_id,
        (SELECT count(*) FROM ledger
@@ -79,18 +82,24 @@ SELECT launch.position, launch.time, launch.actor, split_part(launch.type, '.', 
           AND type LIKE '%.started.v%'
           AND position + 0 BETWEEN launch.position AND coalesce(ending.position, position)
        ) AS tries,
-       CASE coalesce(split_part(ending.type, '.', 3), '')
+       CASE coalesce(split_part(ending.type, '.', 3), study.verb, '')
             WHEN '' THEN 'running' WHEN 'failed' THEN 'failed' WHEN 'requested' THEN 'resumed'
             ELSE 'succeeded' END AS status,
-       ending.data ->> 'reason' AS reason, ending.data ->> 'overall' AS overall,
-       ending.data -> 'confirmatory' = 'true' AS confirmatory, ending.position AS ended_position,
+       coalesce(ending.data ->> 'reason', study.reason) AS reason,
+       ending.data ->> 'overall' AS overall,
+       ending.data -> 'confirmatory' = 'true' AS confirmatory,
+       coalesce(ending.position, study.position) AS ended_position,
        launch.project
 FROM (SELECT * FROM events WHERE {_IS_LAUNCH}) AS launch
+LEFT JOIN LATERAL (SELECT 'study' AS kind, 'failed' AS verb, launch.position,
+                          coalesce(launch.data ->> 'reason', 'stopped') AS reason
+                   WHERE launch.type NOT LIKE '%.requested.v%') AS study ON true
 LEFT JOIN LATERAL (SELECT position, type, data FROM events
                    WHERE subject BETWEEN launch.subject AND launch.subject
                      AND project || '' = launch.project AND position > launch.position
                      AND split_part(type, '.', 3) IN ('requested', 'failed', 'completed', 'issued')
                    ORDER BY subject, position LIMIT 1) AS ending ON true
+WHERE launch.data -> 'failed_attempt' IS DISTINCT FROM 'false'
 """
 
 _STATES = """

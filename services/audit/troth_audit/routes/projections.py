@@ -50,7 +50,7 @@ class AttemptQuery(PageQuery):
     model_id: Id | None = None
     dataset_id: Id | None = None
     job_id: Id | None = None
-    kind: Literal["evaluation", "trial", "backtest", "injection_test"] | None = None
+    kind: Literal["evaluation", "trial", "backtest", "injection_test", "study"] | None = None
     status: Literal["running", "succeeded", "failed", "resumed"] | None = None
 
 

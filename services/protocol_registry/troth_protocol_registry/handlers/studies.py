@@ -124,23 +124,22 @@ async def close(
                 "complete_through_in_future",
                 f"Outcomes cannot be complete through {through:%Y-%m-%d}, which is still to come.",
             )
-        through = min(through, now)
-        batches = await _to_close(records, study, through)
-        return await context.workers.run(work.close, batches, through, request.rest)
+        batches = await _to_close(records, study, through, now)
+        return await context.workers.run(work.close, batches, min(through, now), request.rest)
 
     return await _add(context, caller, study_id, check)
 
 
 async def _to_close(
-    records: ReadModel, study: StudyRecord, through: datetime
+    records: ReadModel, study: StudyRecord, through: datetime, now: datetime
 ) -> Sequence[BatchRecord]:
     """The batches of predictions after the last that was closed, which had matured by then."""
     found: list[BatchRecord] = []
     after = study.closed_position
     while page := await load_predictions(study.study_id, after, records):
         for batch in page:
-            matures = batch.created_at + study.maturation_days * _DAY
-            if matures > through or batch.position > study.last_batch_position:
+            is_known = batch.position <= study.last_batch_position
+            if not (is_known and studies.closes(study, batch, through, now)):
                 return found
             found.append(batch)
         after = page[-1].position
