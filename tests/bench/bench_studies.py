@@ -37,13 +37,14 @@ def scores_add(client, protocol, rows, file):
 
 
 def beside_scores_add(client, folder, size, batches):
-    """Each timed batch also pays for indexing the one before it."""
+    """Both index their rows after they have answered, and neither is timed for that."""
     protocol = live.declare(client, max_units=20 * size, looks=10)
     study, file, ours, theirs = live.start(client, protocol), folder / "today.csv", [], []
     for _ in range(batches):
         rows = live.population(size)
         live.predictions(rows).write_csv(file)
         ours.append(seconds(client.add_predictions, study, file, entity="customer"))
+        client.add_predictions(study, live.predictions(rows[:1]))  # Waits for its index.
         theirs.append(scores_add(client, protocol, rows, file))
     batch, peer = median(ours[1:]), median(theirs[1:])
     note = f"{1000 * batch:,.0f} ms against {1000 * peer:,.0f} ms"
@@ -51,7 +52,8 @@ def beside_scores_add(client, folder, size, batches):
 
 
 def as_it_fills(client, folder, size=20):
-    """Each figure is the median of the eleven batches around it."""
+    """Each figure is the median of the eleven batches around it. They follow each other at once,
+    so each waits for the indexing of the one before."""
     count = BATCHES + 5
     study, file, took = live.start(client, max_units=count * size, looks=10), folder / "day.csv", []
     for rows in live.predictions(live.population(count * size)).iter_slices(size):

@@ -34,7 +34,8 @@ def no_more_confirmatory_looks_than_were_paid_for(events, rows):
                 looks.remove(receipts[event.access_id])
         elif event.kind == "holdout.accessed" and event.partition == "test":
             assert receipts.setdefault(event.access_id, event) is event
-            if event.standing.confirmatory:
+            # No look can shape predictions that came before their outcomes.
+            if event.standing.confirmatory and not event.standing.proved_order:
                 own_scores = [sealed_after[id_] for id_ in event.scores_ids]
                 own_scores = [each for each in own_scores if each[0].scorer_id == event.model_id]
                 shaping = [each for each in looks if _could_shape(each, own_scores)]

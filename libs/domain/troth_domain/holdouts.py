@@ -25,7 +25,7 @@ from troth_contracts.holdouts import (
 )
 from troth_contracts.human_checks import is_human_check
 from troth_contracts.report import Standing
-from troth_domain.admission import admit
+from troth_domain.admission import admit, check_not_of_study
 from troth_domain.attempts import NO_ATTEMPTS, Attempts, check_none_running
 from troth_domain.collections import Collection, Stamp, new_record, write_once
 from troth_domain.commands import Caller, Command
@@ -175,6 +175,8 @@ def outside_look(
             f"Dataset {request.dataset_id} does not belong to holdout {holdout!r}. Leave it out to "
             "record a look at the whole holdout.",
         )
+    for dataset in datasets:
+        check_not_of_study(dataset)
     unnamed = [each.dataset_id for each in datasets if each.holdout_id is None and each.table]
     return Look(
         access_id=id_in(caller.project, "acc", [holdout, request.document(), caller.subject]),

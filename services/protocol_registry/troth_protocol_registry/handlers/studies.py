@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -19,6 +20,7 @@ from troth_contracts.studies import (
 )
 from troth_domain import studies
 from troth_domain.admission import check_not_withdrawn
+from troth_domain.collections import part_of
 from troth_domain.commands import Caller
 from troth_domain.protocols import PROTOCOLS
 from troth_domain.studies import (
@@ -175,6 +177,8 @@ async def _add(
                     runtime, study_id, EndorseBatches(caller, checked.repeats)
                 )
             now = await _as_it_stands(runtime, study_id, None if endorsed else position)
+            if checked.event:
+                context.studies.index_ahead(replace(work, study=part_of(now, StudyRecord)))
             if now.awaiting == "look":
                 context.studies.wake()
             return StudyUpdate(**dict(now), **checked.counts, endorsed_batches=endorsed)

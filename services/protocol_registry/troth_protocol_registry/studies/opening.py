@@ -11,7 +11,8 @@ from troth_contracts.studies import StudyRecord
 from troth_domain import studies
 from troth_domain.protocols import PROTOCOLS
 from troth_domain.studies import BATCHES, STUDIES, OpenLook, StopStudy
-from troth_protocol_registry.studies.loading import load_work
+from troth_protocol_registry.studies.loading import level_index, load_work
+from troth_protocol_registry.studies.work import StudyWork
 from troth_runtime.cancelling import cancel_all
 from troth_runtime.commands import loader
 from troth_runtime.database import DATABASE_DOWN
@@ -32,6 +33,7 @@ class StudyWatch:
         self._woken = asyncio.Event()
         self._turns = WeakValueDictionary[str, asyncio.Lock]()
         self._advancing: dict[str, asyncio.Task[None]] = {}
+        self._indexing: set[asyncio.Task[None]] = set()
 
     def turn(self, study_id: str) -> asyncio.Lock:
         """The ledger orders batches. Taking turns only spares this process's own conflicts."""
@@ -39,6 +41,17 @@ class StudyWatch:
 
     def wake(self) -> None:
         self._woken.set()
+
+    def index_ahead(self, work: StudyWork) -> None:
+        """Index a batch once it is answered. The next batch does so itself if this has not."""
+
+        async def level() -> None:
+            with suppress(TrothError, *DATABASE_DOWN):
+                async with self.turn(work.study.study_id):
+                    await level_index(self._runtime.within(work.study.project), self._workers, work)
+
+        self._indexing.add(task := asyncio.create_task(level()))
+        task.add_done_callback(self._indexing.discard)
 
     async def run(self) -> None:
         try:
@@ -50,7 +63,7 @@ class StudyWatch:
                 with suppress(*DATABASE_DOWN):
                     await self._sweep()
         finally:
-            await cancel_all(list(self._advancing.values()))
+            await cancel_all([*self._advancing.values(), *self._indexing])
 
     async def _sweep(self) -> None:
         self._advancing = {id_: task for id_, task in self._advancing.items() if not task.done()}
