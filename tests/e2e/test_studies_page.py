@@ -37,4 +37,3 @@ def test_the_walk_through_runs_as_written(cli, stack, monkeypatch, capsys):
     assert 1 <= len(study["looks"]) <= 4
     assert "march" in cli("study", "list").out
     assert troth.verify("march.zip", key=cli("audit", "key", "show").out.strip()).ok
-    print(*said, sep="\n=====\n")

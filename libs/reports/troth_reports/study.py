@@ -40,7 +40,10 @@ def update_text(update: StudyUpdate, sent: Literal["predictions", "outcomes"]) -
     }
     said = [f"{'Sealed' if sent == 'predictions' else 'Added'} {update.added:,} rows of {sent}."]
     said += [f"{what}: {count:,}." for what, count in counts.items() if count]
-    return "\n".join([" ".join(said), _progress(update), *_awaited(update), *_ending(update)])
+    outlook = [*_awaited(update), *_expected(update), *_ending(update)]
+    if update.overall:
+        outlook = [f"The study has its verdict: {outcome(update)}."]
+    return "\n".join([" ".join(said), _progress(update), *outlook])
 
 
 def _progress(study: Study) -> str:
@@ -79,7 +82,7 @@ def _expected(study: Study) -> list[str]:
         said = [f"It is expected at {timestamp(following)}."]
     if len(study.look_units) > len(study.looks) + 1:
         said.append(f"The last look, if it is needed, can come from {timestamp(last)}.")
-    return [" ".join(said)]
+    return said
 
 
 def _ending(study: Study) -> list[str]:

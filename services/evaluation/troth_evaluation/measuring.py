@@ -61,7 +61,9 @@ def find(
     )
     if record.study:
         measurement = _last_look(inputs, dataset, scorers, seed, record.study.look)
-        measurement = measurement.model_copy(update={"readiness": tuple(readiness)})
+        # A study has no train rows, so nobody could give it the linear safeguard that G1 asks for.
+        checks = tuple(each for each in readiness if each.check != "G1")
+        measurement = measurement.model_copy(update={"readiness": checks})
     else:
         measurement = measure(
             terms,
