@@ -63,7 +63,7 @@ def recompute_from(bundle: zipfile.ZipFile, document: dict[str, Any], lineage: L
     said = "The sealed dataset and scores give the same numbers and the same verdict."
     if lineage.study is None:
         return said
-    from troth.auditing.study_inputs import check_batches
+    from troth_judging.study_batches import check_batches
 
     return f"{said} {check_batches(lineage, lineage.study, report, tables)}"
 
