@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
 _WORTH_A_PREFIX = 5000
@@ -29,6 +28,8 @@ def row_order(keys: pl.DataFrame) -> pl.Series:
 
     Comparing eight bytes as an integer settles most pairs, many times as fast as comparing text.
     """
+    import numpy as np  # The gate imports this module, and runs without NumPy.
+
     leading = keys.to_series()
     if keys.height < _WORTH_A_PREFIX or leading.dtype not in (pl.String, pl.UInt64):
         return keys.select(pl.arg_sort_by(keys.columns)).to_series()
