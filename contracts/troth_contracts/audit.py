@@ -36,6 +36,13 @@ class AuditEvent(Contract):
     data: dict[str, Any]
 
 
+class Damage(Contract):
+    """The first place at which the ledger's database was found to disagree with itself."""
+
+    position: int
+    detail: str
+
+
 class AuditPage(Contract, Generic[Item]):
     """Oldest first. Pass `next_cursor` as `cursor` until it is null."""
 
@@ -43,6 +50,8 @@ class AuditPage(Contract, Generic[Item]):
     next_cursor: str | None = None
     head: int
     """The position up to which the answer looked. After the last page, follow on from here."""
+    damage: Omittable[Damage] = None
+    """While it is there, the list may leave out entries."""
 
 
 class Attempt(Contract):

@@ -8,6 +8,7 @@ tests:
       - {series: 'troth_relay_position{service="audit"}', values: 90+100x100}
       - {series: 'troth_projection_position{service="verdict"}', values: 50+100x100}
       - {series: 'troth_ready', values: 1x100}
+      - {series: 'troth_ledger_damaged{service="audit"}', values: 0x100}
       - {series: 'troth_timestamp_waiting_seconds{service="audit"}', values: 14x100}
       - {series: 'troth_data_loss_total', values: 0x100}
       - {series: 'troth_http_request_seconds_count{status="200"}', values: 0+100x100}
@@ -21,6 +22,7 @@ tests:
       - {series: 'troth_relay_position{service="audit"}', values: 99x100}
       - {series: 'troth_projection_position{service="verdict"}', values: 99x100}
       - {series: 'troth_ready', values: 0x100}
+      - {series: 'troth_ledger_damaged{service="audit"}', values: 1x100}
       - {series: 'troth_timestamp_waiting_seconds{service="audit"}', values: 0+15x100}
       - {series: 'troth_data_loss_total', values: 0x60 1x40}
       - {series: 'troth_webhook_waiting_seconds{webhook="bot"}', values: 0+15x100}
@@ -42,6 +44,7 @@ tests:
           - {labels: '{alertname="TrothJobOld"}', value: 1}
           - {labels: '{alertname="TrothJobsFailing"}', value: 1}
           - {labels: '{alertname="TrothServerErrors"}', value: 1}
+          - {labels: '{alertname="TrothLedgerDamaged"}', value: 1}
           - {labels: '{alertname="TrothDataLoss"}', value: 1}
           - {labels: '{alertname="TrothWebhookBehind"}', value: 1}
           - {labels: '{alertname="TrothTimestampsBehind"}', value: 1}

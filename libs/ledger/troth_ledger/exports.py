@@ -24,6 +24,18 @@ class _Link(msgspec.Struct, gc=False):
     type: str
 
 
+class ReportedDamage(msgspec.Struct):
+    position: int
+    detail: str
+
+
+class _Notice(msgspec.Struct):
+    damage: ReportedDamage
+
+
+DAMAGE_MARK = b'{"damage":'
+"""It starts the line after the last entry, in an export from a database that is damaged."""
+
 _decode = msgspec.json.Decoder(_Link).decode
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 
@@ -39,6 +51,7 @@ class CheckedChain:
     """Of the last entry under each of those roots."""
     last_time: str
     """The last entry's, or "" where there is none."""
+    damage: ReportedDamage | None
 
 
 def entries_in(export: BinaryIO) -> Iterator[bytes]:
@@ -56,12 +69,17 @@ def check_chain(
     """Check every link, or raise `Unproved` with the first bad position. `visit` is given each
     entry's type and bytes."""
     entries, tree = entries_in(export), Frontier()
-    roots, times = {0: EMPTY_ROOT}, {}
+    roots = {0: EMPTY_ROOT}
+    times: dict[int, str] = {}
     previous, prevhash, time = b"{}", FIRST_PREVHASH, ""
     for position, entry in enumerate(entries, 1):
         try:
             link = _decode(entry)
         except _UNREADABLE as error:
+            with suppress(*_UNREADABLE):
+                damage = msgspec.json.decode(entry, type=_Notice).damage
+                if next(entries, None) is None:
+                    return CheckedChain(tree.size, roots, times, time, damage)
             raise Unproved(f"Entry {position} is not a ledger entry ({error}).", position) from None
         if link.sequence != f"{position:020}" or link.prevhash != prevhash:
             _require_canonical(position - 1, previous)
@@ -77,7 +95,7 @@ def check_chain(
             roots[position], times[position] = tree.root(), time
         if visit:
             visit(link.type, entry)
-    return CheckedChain(tree.size, roots, times, time)
+    return CheckedChain(tree.size, roots, times, time, None)
 
 
 def _require_canonical(position: int, entry: bytes) -> None:

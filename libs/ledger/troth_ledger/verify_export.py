@@ -11,6 +11,8 @@ from troth_ledger.notes import Unproved, Verifier
 from troth_ledger.timestamps import Dated, in_words
 from troth_ledger.verification import ExistedBy, Verification
 
+SOURCE_STEP = "rows and indexes"
+
 
 def verify_export(
     export: BinaryIO,
@@ -51,6 +53,14 @@ def verify_export(
             if not chain.size and not checkpoints:
                 raise Unproved("The file holds no entries, and no checkpoint says that it should.")
             step.detail = f"{chain.size:,} entries follow one another with no gap or change."
+
+        if damage := chain.damage:
+            with result.step(SOURCE_STEP):
+                raise Unproved(
+                    f"The database that this came from is damaged. {damage.detail} Its lists may "
+                    "be wrong: back it up, and restore that into an empty database.",
+                    damage.position,
+                )
 
         if dated:
             with result.step("timestamps") as step:

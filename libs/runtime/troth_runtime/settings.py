@@ -109,6 +109,8 @@ class Settings(BaseSettings):
     timestamp_url: SecretStr | None = None
     """An RFC 3161 authority for the audit service's checkpoints. It may hold USER:PASSWORD@."""
     timestamp_seconds: float = Field(default=15, gt=0, le=600)
+    scan_share: float = Field(default=0.02, gt=0, le=1)
+    """Of its time that an audit replica spends checking the ledger in the background."""
     holdout_key: SecretStr | None = None
     """Keys the registry's hashes of entity keys. It can never change for one ledger."""
     webhooks: list[Webhook] = []

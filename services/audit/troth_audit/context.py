@@ -15,6 +15,7 @@ from troth_audit.guard import Guard
 from troth_audit.projects import Projects
 from troth_audit.queries import Queries
 from troth_audit.relay import Relay
+from troth_audit.scanning import Scanner
 from troth_audit.signing import CheckpointSigner
 from troth_audit.stream import Stream
 from troth_audit.timestamping import Timestamper
@@ -59,6 +60,7 @@ class AuditContext:
     stream: Stream
     blobs: Blobs
     commits: CommitSignal
+    scanner: Scanner
     timestamper: Timestamper | None = None
     restoring: asyncio.Lock = field(default_factory=asyncio.Lock)
     faults: dict[str, str] = field(default_factory=dict)

@@ -1,21 +1,33 @@
 """The audit projections. They are indexes and views over the entries, written in the same commit,
 so they never lag and there is nothing to rebuild."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
 import msgspec
-from sqlalchemy import ColumnElement, Select, Subquery, func, select, true
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    Select,
+    Subquery,
+    any_,
+    func,
+    literal,
+    select,
+    true,
+)
 from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 
 from troth_audit import tables, tree
+from troth_audit.checked_rows import entry_in, intact
 from troth_audit.database import Database
-from troth_audit.tables import PROJECT, by_index, entries, mentions, type_range
+from troth_audit.tables import PROJECT, by_index, entries, mentions, stored, type_range
 from troth_contracts.audit import Attempt, SubjectState
 from troth_contracts.errors import InvalidArgument, NotFound
-from troth_contracts.ledger import CLOCK_RESET, Entry, parse_entry
+from troth_contracts.ledger import CLOCK_RESET, Entry
 
 T = TypeVar("T", Entry, Attempt, SubjectState)
 
@@ -75,7 +87,8 @@ class Filters:
 
 class Queries:
     """One project's read model, behind the audit routes and the console. Each answer is complete
-    up to the head it names, which counts every project's entries."""
+    up to the head it names, which counts every project's entries. An entry may be an
+    `AlteredEntry`: show that, or pass it to `intact`."""
 
     def __init__(self, database: Database, project: str) -> None:
         self._database = database
@@ -92,8 +105,8 @@ class Queries:
 
     async def event(self, id_or_position: str | int) -> Entry:
         key = entries.c.position if isinstance(id_or_position, int) else entries.c.id
-        if rows := await self.rows(select(entries.c.body).where(key == id_or_position)):
-            return parse_entry(rows[0][0])
+        if rows := await self.rows(select(stored).where(key == id_or_position)):
+            return entry_in(rows[0][0])
         raise NotFound("event_not_found", f"The ledger has no event {id_or_position!r}.")
 
     async def events(self, filters: Filters, after: int = 0, limit: int = 100) -> EntryPage[Entry]:
@@ -104,7 +117,7 @@ class Queries:
         for type_ in await self.types_matching(filters.type):
             statement = _events(replace(filters, type=type_), after, last).limit(limit + 1)
             statement = statement.where(*times.in_time(entries.c.time))
-            found += [parse_entry(body) for (body,) in await self.rows(statement)]
+            found += [entry_in(row) for (row,) in await self.rows(statement)]
         return _page_of(sorted(found, key=lambda entry: entry.position), limit, head)
 
     async def timeline(self, id_: str, after: int = 0, limit: int = 100) -> EntryPage[Entry]:
@@ -131,6 +144,7 @@ class Queries:
         rows = await self.rows(
             statement.with_only_columns(*(view.c[name] for name in Attempt.model_fields))
         )
+        await self._require_intact(row[at] for row in rows for at in ("position", "ended_position"))
         return _page_of([Attempt(**row) for row in rows], limit, head)
 
     async def state(
@@ -150,6 +164,7 @@ class Queries:
             statement = statement.where(by_index(view.c.project, PROJECT))
             statement = statement.order_by(None).order_by(view.c.project, view.c.position)
         rows = await self.rows(statement)
+        await self._require_intact(row["position"] for row in rows)
         states = [SubjectState(**{**r, "fields": msgspec.json.decode(r["fields"])}) for r in rows]
         return _page_of(states, limit, at)
 
@@ -195,10 +210,20 @@ class Queries:
     async def _related(self, view: Subquery, id_: str, after: int, limit: int) -> EntryPage[Entry]:
         head = await self.head()
         statement = _span(view, after, head, limit, {f"{view.name}_of": id_})
-        rows = await self.rows(statement.with_only_columns(view.c.entry))
+        rows = await self.rows(statement.with_only_columns(view.c.position))
         if not rows and not after:
             raise NotFound("id_not_found", f"The ledger has nothing about {id_!r}. Check the id.")
-        return _page_of([parse_entry(entry.encode()) for (entry,) in rows], limit, head)
+        return _page_of(await self._entries_at([position for (position,) in rows]), limit, head)
+
+    async def _entries_at(self, positions: Sequence[int]) -> list[Entry]:
+        at = entries.c.position
+        statement = select(stored).where(at == any_(literal(positions, ARRAY(BigInteger))))
+        return [entry_in(row) for (row,) in await self.rows(statement.order_by(at))]
+
+    async def _require_intact(self, positions: Iterable[int | None]) -> None:
+        """For what the database has made of some rows."""
+        for entry in await self._entries_at([*filter(None, positions)]):
+            intact(entry)
 
 
 def led_by(
@@ -221,7 +246,7 @@ def _events(filters: Filters, after: int, last: int) -> Select[Any]:
         (entries.c.actor, filters.actor),
     )
     given = [(column, value) for column, value in columns if value is not None]
-    statement, position = select(entries.c.body), entries.c.position
+    statement, position = select(stored), entries.c.position
     if filters.mentions is not None:
         statement = statement.join_from(entries, mentions, position == mentions.c.position)
     lead, value = given.pop(0) if given else (entries.c.project, None)

@@ -52,17 +52,17 @@ def project_in(data: bytes) -> str:
     return _decode_data(data).project
 
 
-def mentioned_ids(row: Row) -> set[str]:
+def mentioned_ids(subject: str, body: bytes) -> set[str]:
     """The subject, and every id that stands whole in the data, as a value or as a key."""
-    through_data = row.body[: row.body.rindex(b',"datacontenttype":')]
-    return {row.subject, *_IDS.findall(through_data.decode())}
+    through_data = body[: body.rindex(b',"datacontenttype":')]
+    return {subject, *_IDS.findall(through_data.decode())}
 
 
 async def insert(connection: Connection, rows: list[Row]) -> None:
     positions: list[int] = []
     ids: list[str] = []
     for row in rows:
-        mentioned = mentioned_ids(row)
+        mentioned = mentioned_ids(row.subject, row.body)
         ids += mentioned
         positions += [row.position] * len(mentioned)
     projects = [_decode_entry(row.body).data.project for row in rows]

@@ -23,9 +23,11 @@ from sqlalchemy import (
     table,
 )
 
+from troth_audit.checked_rows import COLUMNS, DESCRIBING
 from troth_contracts.audit import Attempt, SubjectState
 
 PROJECT = bindparam("project", type_=Text)
+LAUNCHES = [f"{job}.requested" for job in ("evaluation", "trial", "backtest", "injection_test")]
 
 
 def _table(name: str, *columns: str) -> TableClause:
@@ -53,13 +55,16 @@ def _in_project(name: str, *columns: str) -> Subquery:
     return select(whole, scope.label("scope")).where(by_index(scope, PROJECT)).subquery(name)
 
 
-entries = _in_project("ledger", "position", "time", "id", "type", "actor", "subject", "body")
-timeline = _in_project("timeline", "timeline_of", "position", "entry")
-lineage = _in_project("lineage", "lineage_of", "position", "entry")
+_DESCRIBING = [name for name in DESCRIBING if name != "project"]
+entries = _in_project("ledger", *_DESCRIBING, "tower", "body")
+timeline = _in_project("timeline", "timeline_of", "position")
+lineage = _in_project("lineage", "lineage_of", "position")
 attempts = _in_project("attempts", *Attempt.model_fields)
 states = _in_project("states", *SubjectState.model_fields, "until_position")
 mentions = _table("mentions", "position", "id")
 """Of every project, so use it only to lead to rows of the others."""
+stored = func.row(*(entries.c[name] for name in COLUMNS)).label("stored")
+"""A whole row of `entries`, for `entry_in`. Never select a body without it."""
 
 
 def type_range(kind: str) -> tuple[str, str]:

@@ -17,6 +17,7 @@ from troth_audit.projects import Projects
 from troth_audit.relay import Relay
 from troth_audit.routes import export, projections, proofs, receipts, restoring
 from troth_audit.rows import Row
+from troth_audit.scanning import PAUSE_SECONDS, Scanner
 from troth_audit.signing import CheckpointSigner
 from troth_audit.stream import Stream
 from troth_audit.timestamping import Timestamper
@@ -49,6 +50,9 @@ async def start(settings: Settings) -> AsyncIterator[AuditContext]:
         Database(
             settings, 4, statement_timeout="20s", plan_cache_mode="force_custom_plan"
         ) as for_http,
+        Database(
+            settings, 1, statement_timeout="20s", enable_seqscan="off", jit="off"
+        ) as for_scans,
         AsyncExitStack() as optional,
     ):
         blobs, commits = Blobs(settings.blob_url), CommitSignal()
@@ -73,14 +77,27 @@ async def start(settings: Settings) -> AsyncIterator[AuditContext]:
         writer = Writer(ledger, guard, committed)
         server = LedgerServer(nats, ledger, guard, writer)
         projects = Projects(for_http)
+        scanner = Scanner(for_scans, settings.scan_share)
+        metrics.LEDGER_DAMAGED.labels("audit").set_function(scanner.is_damaged)
         audit = AuditContext(
-            settings, for_http, projects, guard, signer, writer, relay, stream, blobs, commits
+            settings,
+            for_http,
+            projects,
+            guard,
+            signer,
+            writer,
+            relay,
+            stream,
+            blobs,
+            commits,
+            scanner,
         )
         loops = [
             audit.repeat("writer", server.commit_appends),
             *(audit.repeat("reader", server.serve_reads) for _ in range(_READERS)),
             audit.repeat("relay", relay.sweep),
             audit.repeat("witness", witness, _WITNESS_SECONDS),
+            audit.repeat("scan", scanner.scan, PAUSE_SECONDS),
         ]
         if url := settings.timestamp_url:
             http = await optional.enter_async_context(httpx.AsyncClient(timeout=None))

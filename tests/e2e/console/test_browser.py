@@ -2,11 +2,13 @@
 
 import shutil
 
+import psycopg
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.e2e.console.conftest import MARKUP
 from tests.e2e.study import Study, customers
+from troth_stack.servers import running_servers
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 expect.set_options(timeout=30_000)
@@ -105,3 +107,32 @@ def test_a_verdict_arrives_without_a_reload_or_a_loss_of_focus(page, client):
     expect(page.locator("tbody .badge")).to_have_text(["Fail, exploratory", "Pass"])
     expect(page.get_by_role("status")).to_have_text("1 new")
     expect(earlier).to_be_focused()
+
+
+def as_the_owner(stack, statement, *arguments):
+    with psycopg.connect(running_servers(stack.folder).admin_url) as connection:
+        return connection.execute(statement, arguments).fetchone()[0]
+
+
+def test_an_edited_row_is_flagged_and_one_that_drops_out_raises_a_banner(
+    page, client, stack, story
+):
+    position = client.audit_events(type="verdict.issued", subject=story.first.report_id)[0].position
+    edit = """UPDATE audit.ledger SET {0} = %s FROM audit.ledger AS old
+              WHERE ledger.position = %s AND old.position = ledger.position RETURNING old.{0}"""
+    page.goto(client.console_link())
+    for column, forged in (("actor", "someone else"), ("type", "troth.label.declared.v1")):
+        true = as_the_owner(stack, edit.format(column), forged, position)
+        try:
+            page.goto(f"/console/ledger/{position}")
+            expect(page.locator("dd .badge")).to_have_text("Proof fails")
+            page.goto(story.pages[0])
+            expect(page.locator("tbody tr")).to_have_count(2 if column == "actor" else 1)
+            expect(page.locator("tbody .badge.pass")).to_have_count(0)
+            banner = page.get_by_role("alert").filter(has_text="any list may be wrong")
+            expect(banner).to_contain_text(f"Row {position} differs from its entry in {column}")
+        finally:
+            as_the_owner(stack, edit.format(column), true, position)
+    page.reload()
+    expect(page.get_by_role("alert")).to_have_count(0)
+    expect(page.locator("tbody tr")).to_have_count(2)

@@ -73,3 +73,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: An entry of 15 minutes ago has no timestamp from the outside authority.
+      - alert: TrothLedgerDamaged
+        expr: max by (namespace) (troth_ledger_damaged) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A row or an index of the ledger was altered, so its lists may be wrong.

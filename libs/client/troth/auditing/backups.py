@@ -1,5 +1,7 @@
 """A backup of the ledger: an export, its checkpoint and timestamps, and the verifier keys."""
 
+import logging
+import mmap
 import tempfile
 from hashlib import sha256
 from pathlib import Path
@@ -9,9 +11,12 @@ from troth.auditing.trust import checkpoint_beside, timestamps_beside
 from troth.auditing.verifying import verify
 from troth.saving import replacing, save
 from troth_contracts.errors import DataLoss
+from troth_ledger.verify_export import SOURCE_STEP
 
 if TYPE_CHECKING:
     from troth import Client
+
+log = logging.getLogger(__name__)
 
 EXPORT = "ledger.jsonl"
 KEYS = "keys.txt"
@@ -26,6 +31,11 @@ def create_backup(client: "Client", folder: Path) -> int:
         draft = Path(drafts) / EXPORT
         checkpoint = client.export_ledger(draft)
         result = verify(draft, key=keys, checkpoints=earlier)
+        if result.steps[-1].name == SOURCE_STEP:
+            # The entries may be whole, and a backup of them is then the remedy.
+            log.warning("%s", result.steps[-1].detail)
+            _cut_last_line(draft)
+            result = verify(draft, key=keys, checkpoints=earlier)
         if not result.ok:
             raise DataLoss(
                 "backup_unproved",
@@ -38,6 +48,13 @@ def create_backup(client: "Client", folder: Path) -> int:
         _add_lines(timestamps_beside(draft), timestamps_beside(export))
     save(folder / KEYS, "".join(f"{key}\n" for key in keys).encode())
     return checkpoint.size
+
+
+def _cut_last_line(path: Path) -> None:
+    with path.open("r+b") as file:
+        with mmap.mmap(file.fileno(), 0) as content:
+            start = content.rfind(b"\n", 0, len(content) - 1) + 1
+        file.truncate(start)
 
 
 def _add_lines(new: Path, kept: Path) -> None:

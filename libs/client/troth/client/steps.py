@@ -1,5 +1,6 @@
 """The steps that most calls are made of."""
 
+import logging
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -8,6 +9,8 @@ from pydantic import BaseModel
 
 from troth.client.calls import Request, Steps
 from troth.client.retries import unexpected
+
+log = logging.getLogger(__name__)
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -44,13 +47,16 @@ def post(model: type[Model], path: str, /, **fields: Any) -> Steps[Model]:
 def pages(path: str, /, limit: int | None = None, **filters: Any) -> Steps[list[dict[str, Any]]]:
     """Follow `next_cursor` to the end of a collection, or to `limit` items."""
     items: list[dict[str, Any]] = []
-    cursor = None
+    cursor = damage = None
     while limit is None or len(items) < limit:
         size = _PAGE if limit is None else min(_PAGE, limit - len(items))
         page = document((yield Request("GET", path, {**filters, "limit": size, "cursor": cursor})))
         items += page["items"]
+        damage = page.get("damage", damage)
         if (cursor := page.get("next_cursor")) is None:
             break
+    if damage:
+        log.warning("This list may be incomplete: the ledger is damaged. %s", damage["detail"])
     return items
 
 

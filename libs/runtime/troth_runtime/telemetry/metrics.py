@@ -25,6 +25,9 @@ LEDGER_HEAD = Gauge(
 RELAY_POSITION = Gauge(
     "troth_relay_position", "The last position known to be on the stream", ["service"]
 )
+LEDGER_DAMAGED = Gauge(
+    "troth_ledger_damaged", "1 if the scan has found a damaged row or index", ["service"]
+)
 TIMESTAMP_WAITING_SECONDS = Gauge(
     "troth_timestamp_waiting_seconds",
     "Age of the oldest entry that no outside timestamp covers, or 0",

@@ -51,6 +51,8 @@ async def search_ledger(page: CurrentPage, filters: Annotated[LedgerFilters, Que
         types=await page.queries.event_types(),
         key=audit.signer.keyring.verifiers[0],
         witness_fault=audit.faults.get("witness"),
+        scanned=audit.scanner.last_clean,
+        scan_fault=audit.faults.get("scan"),
     )
 
 

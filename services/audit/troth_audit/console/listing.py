@@ -19,10 +19,10 @@ from sqlalchemy import (
     true,
 )
 
+from troth_audit.checked_rows import entry_in
 from troth_audit.queries import Filters, Queries, led_by
-from troth_audit.tables import by_index, data_field, entries, mentions, of_kind
-from troth_contracts.events import kind_of
-from troth_contracts.ledger import Entry, parse_entry
+from troth_audit.tables import by_index, data_field, entries, mentions, of_kind, stored
+from troth_contracts.ledger import Entry
 
 PAGE = 50
 SEARCHED = 5000
@@ -90,12 +90,12 @@ async def _newest_of_type(queries: Queries, wanted: EntryFilter, limit: int) -> 
         text = func.lower(func.convert_from(scanned.c.body, literal_column("'UTF8'")))
         tests.append(func.strpos(text, func.lower(as_written)) > 0)
     rows = await queries.rows(
-        select(scanned.c.position, scanned.c.body)
+        select(scanned.c.position, scanned.c.stored)
         .where(*tests)
         .order_by(scanned.c.lead.desc(), scanned.c.position.desc())
         .limit(limit + 1)
     )
-    found = [parse_entry(body) for _, body in rows[:limit]]
+    found = [entry_in(row) for _, row in rows[:limit]]
     if len(rows) > limit:
         return Listing(found, rows[limit - 1]["position"])
     if tests:
@@ -115,7 +115,7 @@ def _scan(wanted: EntryFilter) -> tuple[Select[*tuple[Any, ...]], str | None]:
     }
     position = mentions.c.position if wanted.mentions else entries.c.position
     scan: Select[*tuple[Any, ...]] = select(
-        position, entries.c.type, entries.c.actor, entries.c.body
+        position, entries.c.type, entries.c.actor, entries.c.body, stored
     ).where(position > wanted.after, position < wanted.before)
     scan = scan.where(*wanted.times.in_time(entries.c.time))
     if wanted.mentions:
@@ -136,14 +136,12 @@ async def latest_about(
     # As an expression, the kind cannot draw the query away from the subject's index.
     noun, verb = (func.split_part(entries.c.type, ".", part) for part in (2, 3))
     latest = (
-        select(entries.c.body)
+        select(stored)
         .where(by_index(entries.c.subject, asked.c.id))
         .where(func.concat_ws(".", noun, verb) == any_(literal([*kinds], ARRAY(Text))))
         .order_by(entries.c.subject.desc(), entries.c.position.desc())
     )
-    found = await _first_for_each(queries, asked, latest)
-    # Only an entry's bytes are proved, so they must agree with the columns that led to it.
-    return {entry.subject: entry for entry in found.values() if kind_of(entry.type) in kinds}
+    return await _first_for_each(queries, asked, latest)
 
 
 async def latest_naming(
@@ -161,13 +159,13 @@ async def latest_naming(
         .lateral("named")
     )
     entry = (
-        select(entries.c.type, entries.c.body)
+        select(entries.c.type, entries.c.body, stored)
         .where(entries.c.position == named.c.position)
         .offset(0)
         .lateral("entry")
     )
     latest = (
-        select(entry.c.body)
+        select(entry.c.stored)
         .join_from(named, entry, true())
         .where(of_kind(entry.c.type, kind), data_field(entry.c.body, name) == asked.c.id)
         .order_by(named.c.id.desc(), named.c.position.desc())
@@ -180,19 +178,19 @@ def _unnested(ids: Collection[str]) -> TableValuedAlias:
 
 
 async def _first_for_each(
-    queries: Queries, asked: TableValuedAlias, bodies: Select[Any]
+    queries: Queries, asked: TableValuedAlias, newest_first: Select[Any]
 ) -> dict[str, Entry]:
-    first = bodies.limit(1).lateral("found")
-    rows = await queries.rows(select(asked.c.id, first.c.body).join_from(asked, first, true()))
-    return {id_: parse_entry(body) for id_, body in rows}
+    first = newest_first.limit(1).lateral("found")
+    rows = await queries.rows(select(asked.c.id, first.c.stored).join_from(asked, first, true()))
+    return {id_: entry_in(row) for id_, row in rows}
 
 
 async def all_with(queries: Queries, kind: str, name: str, value: str) -> list[Entry]:
     """Every entry of a rare kind whose field `name` holds `value`."""
-    statement = select(entries.c.body).where(
+    statement = select(stored).where(
         of_kind(entries.c.type, kind), data_field(entries.c.body, name) == value
     )
-    return [parse_entry(body) for (body,) in await queries.rows(statement)]
+    return [entry_in(row) for (row,) in await queries.rows(statement)]
 
 
 async def mentioned_more_than(queries: Queries, id_: str, times: int) -> bool:

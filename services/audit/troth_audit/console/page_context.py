@@ -8,6 +8,7 @@ import msgspec
 from fastapi import Depends, Request, Response
 from pydantic import BaseModel, Field, model_validator
 
+from troth_audit.checked_rows import AlteredEntry, intact
 from troth_audit.console import listing
 from troth_audit.console.listing import END, EntryFilter, Listing
 from troth_audit.console.proofs import prove_entries
@@ -49,19 +50,22 @@ class PageContext:
         self.audit = audit
         self.queries = queries
         self._request = request
-        self._read: dict[str, Entry] = {}
+        self._read: dict[int, Entry] = {}
         self._unreadable: dict[int, UnreadableEvent] = {}
 
     def read(self, entry: Entry) -> Entry:
         """The entry with its data in the latest version. One that cannot be decoded has no data,
         and the page says so."""
-        if entry.hash not in self._read:
+        if isinstance(entry, AlteredEntry):
+            # Its bytes may be those of another kind of event than the page asked for.
+            self._read[entry.position] = msgspec.structs.replace(entry, data={})
+        elif entry.position not in self._read:
             try:
                 data = decode(entry.type, entry.data).document()
             except UnreadableEvent as error:
                 data, self._unreadable[entry.position] = {}, error
-            self._read[entry.hash] = msgspec.structs.replace(entry, data=data)
-        return self._read[entry.hash]
+            self._read[entry.position] = msgspec.structs.replace(entry, data=data)
+        return self._read[entry.position]
 
     def read_listing(self, found: Listing) -> Listing:
         return replace(found, entries=[*map(self.read, found.entries)])
@@ -83,6 +87,7 @@ class PageContext:
         if found is None:
             noun = kinds[0].partition(".")[0]
             raise NotFound("id_not_found", f"The ledger has no {noun} {id_}. Check the id.")
+        intact(found)
         if error := self._unreadable.get(found.position):
             # During a rolling upgrade this is no damage, and must not raise that alarm.
             raise Unavailable("newer_event", error.detail) if error.from_newer_release else error
@@ -102,12 +107,16 @@ class PageContext:
     async def render(self, template: str, **values: Any) -> Response:
         ids = {str(e.data[key]) for e in self._read.values() for key in _NAMED if key in e.data}
         named = await self.latest_about(ids, *_NAMING)
+        check = await prove_entries(self.audit, self._read.values())
+        if check.failed:
+            await self.audit.scanner.look_at(min(check.failed))
         return render(
             self._request,
             template,
             named={id_: entry.data for id_, entry in named.items()},
-            check=await prove_entries(self.audit, self._read.values()),
+            check=check,
             unreadable=self._unreadable,
+            damage=await self.audit.scanner.damage(),
             alarm=self.audit.guard.alarm,
             **values,
         )

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from troth_audit import tree
+from troth_audit.checked_rows import AlteredEntry
 from troth_audit.context import AuditContext
 from troth_audit.kept_checkpoint import KeptCheckpoint
 from troth_audit.origin import current_epoch
@@ -20,6 +21,8 @@ class ProofResults:
     checkpoint: Checkpoint | None = None
     proved: set[int] = field(default_factory=set)
     failed: set[int] = field(default_factory=set)
+    altered: dict[int, str] = field(default_factory=dict)
+    """Those of `failed` whose row disagrees with its own bytes, and how."""
     too_new: set[int] = field(default_factory=set)
     """Past the kept checkpoint, which follows the ledger by about a second."""
     obstacle: TrothError | None = None
@@ -31,6 +34,8 @@ async def prove_entries(audit: AuditContext, entries: Collection[Entry]) -> Proo
 
     The proofs come from the database, but only the true entry has one that leads to that root.
     """
+    altered = {e.position: e.damage.detail for e in entries if isinstance(e, AlteredEntry)}
+    entries = [entry for entry in entries if entry.position not in altered]
     try:
         async with audit.database.connection() as connection:
             epoch = await current_epoch(connection)
@@ -44,10 +49,9 @@ async def prove_entries(audit: AuditContext, entries: Collection[Entry]) -> Proo
         spans = list({span for path in paths.values() for span in path})
         async with audit.database.connection() as connection:
             hashes = dict(zip(spans, await tree.span_hashes(connection, spans), strict=True))
-            head = await tree.size(connection)
     except (DataLoss, Unavailable) as error:
-        return ProofResults(obstacle=error)
-    found = ProofResults(kept)
+        return ProofResults(failed=set(altered), altered=altered, obstacle=error)
+    found = ProofResults(kept, failed=set(altered), altered=altered)
     for entry in entries:
         if kept and entry.position in paths:
             holds = proves_inclusion(
@@ -59,6 +63,5 @@ async def prove_entries(audit: AuditContext, entries: Collection[Entry]) -> Proo
             )
             (found.proved if holds else found.failed).add(entry.position)
         else:
-            # An altered entry could claim a position that no checkpoint will ever reach.
-            (found.too_new if entry.position <= head else found.failed).add(entry.position)
+            found.too_new.add(entry.position)
     return found

@@ -58,7 +58,8 @@ async def list_verdicts(page: CurrentPage, filters: Annotated[VerdictFilters, Qu
 async def latest_verdict(page: CurrentPage) -> Response:
     """What an open list asks again and again, so that it is built only when there is news."""
     listed = await page.newest(EntryFilter(type="verdict.issued"), 1)
-    return PlainTextResponse("".join(entry.hash for entry in listed.entries))
+    warned = "damaged" if await page.audit.scanner.damage() else ""
+    return PlainTextResponse("".join(entry.hash for entry in listed.entries) + warned)
 
 
 @router.get("/console/reports/{report_id}")

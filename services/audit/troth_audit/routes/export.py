@@ -35,7 +35,8 @@ async def export_ledger(
     size = head if query.size is None else query.size
     if size > head:
         raise InvalidArgument("beyond_head", f"The ledger ends at position {head}, not {size}.")
-    return StreamingResponse(pages.export(audit.database, query.after, size), media_type=LINES)
+    lines = pages.export(audit.database, query.after, size, await audit.scanner.damage())
+    return StreamingResponse(lines, media_type=LINES)
 
 
 @router.get("/timestamps", response_class=Response, responses={200: {"content": {LINES: {}}}})

@@ -7,7 +7,8 @@ import msgspec
 from fastapi import Path, Query, Response
 from pydantic import BaseModel, Field
 
-from troth_audit.context import CurrentAudit, CurrentQueries
+from troth_audit.checked_rows import intact
+from troth_audit.context import AuditContext, CurrentAudit, CurrentQueries
 from troth_audit.queries import EntryPage, Filters
 from troth_contracts.audit import Attempt, AuditEvent, AuditPage, SubjectState
 from troth_contracts.base import Id, Instant
@@ -64,9 +65,11 @@ def _item(entry: Entry) -> bytes:
     return b'{"position":%d,"hash":"%b",%b' % (entry.position, entry.hash.encode(), entry.raw[1:])
 
 
-def _page(found: EntryPage[Entry]) -> Response:
-    items = [msgspec.Raw(_item(entry)) for entry in found.items]
-    page = {"items": items, "next_cursor": found.next_cursor, "head": found.head}
+async def _page(audit: AuditContext, found: EntryPage[Entry]) -> Response:
+    items = [msgspec.Raw(_item(intact(entry))) for entry in found.items]
+    page: dict[str, object] = {"items": items, "next_cursor": found.next_cursor, "head": found.head}
+    if damage := await audit.scanner.damage():
+        page["damage"] = damage.document()
     return Response(msgspec.json.encode(page), media_type=JSON)
 
 
@@ -81,7 +84,7 @@ async def list_events(
     while True:
         found = await queries.events(filters, after, query.limit)
         if found.items or clock.time() >= deadline:
-            return _page(found)
+            return await _page(audit, found)
         after = max(after, found.head)
         await audit.commits.wait(deadline - clock.time())
 
@@ -93,44 +96,50 @@ async def get_event(
 ) -> Response:
     """One event, by the `audit_id` or the `position` that a write returned."""
     entry = await queries.event(int(event) if event.isdigit() else event)
-    return Response(_item(entry), media_type=JSON)
+    return Response(_item(intact(entry)), media_type=JSON)
 
 
 @router.get("/timeline/{id}", response_model=AuditPage[AuditEvent])
 async def get_timeline(
-    queries: CurrentQueries, id: Id, query: Annotated[PageQuery, Query()]
+    audit: CurrentAudit, queries: CurrentQueries, id: Id, query: Annotated[PageQuery, Query()]
 ) -> Response:
     """A protocol's history, or any other id's: the events that name it, and those about what they
     name."""
-    return _page(await queries.timeline(id, query.start, query.limit))
+    return await _page(audit, await queries.timeline(id, query.start, query.limit))
 
 
 @router.get("/lineage/{id}", response_model=AuditPage[AuditEvent])
 async def get_lineage(
-    queries: CurrentQueries, id: Id, query: Annotated[PageQuery, Query()]
+    audit: CurrentAudit, queries: CurrentQueries, id: Id, query: Annotated[PageQuery, Query()]
 ) -> Response:
     """All that a report, or any other id, rests on."""
-    return _page(await queries.lineage(id, query.start, query.limit))
+    return await _page(audit, await queries.lineage(id, query.start, query.limit))
 
 
 @router.get("/attempts")
 async def list_attempts(
-    queries: CurrentQueries, query: Annotated[AttemptQuery, Query()]
+    audit: CurrentAudit, queries: CurrentQueries, query: Annotated[AttemptQuery, Query()]
 ) -> AuditPage[Attempt]:
     """Every launch of an evaluation, trial, backtest or injection test, failures included."""
     ids = (query.protocol_id, query.model_id, query.dataset_id, query.job_id)
     found = await queries.attempts(
         [id for id in ids if id], query.start, query.limit, kind=query.kind, status=query.status
     )
-    return AuditPage(items=found.items, next_cursor=found.next_cursor, head=found.head)
+    damage = await audit.scanner.damage()
+    return AuditPage(
+        items=found.items, next_cursor=found.next_cursor, head=found.head, damage=damage
+    )
 
 
 @router.get("/state")
 async def get_state(
-    queries: CurrentQueries, query: Annotated[StateQuery, Query()]
+    audit: CurrentAudit, queries: CurrentQueries, query: Annotated[StateQuery, Query()]
 ) -> AuditPage[SubjectState]:
     """Each id as it stood at a position. For later pages, pass the first one's `head` as `at`."""
     found = await queries.state(
         query.at, query.start, query.limit, subject=query.subject, kind=query.kind
     )
-    return AuditPage(items=found.items, next_cursor=found.next_cursor, head=found.head)
+    damage = await audit.scanner.damage()
+    return AuditPage(
+        items=found.items, next_cursor=found.next_cursor, head=found.head, damage=damage
+    )

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Query
 
 from troth_audit import proofs, timestamps
+from troth_audit.checked_rows import intact
 from troth_audit.context import CurrentAudit, CurrentQueries
 from troth_contracts.audit import ProvedEntry, Receipt
 from troth_contracts.base import Id
@@ -34,6 +35,7 @@ async def get_receipt(
     while found.more:
         found = await queries.lineage(id, entries[-1].position, 1000)
         entries += found.items
+    entries = [*map(intact, entries)]
     own = {kind_of(entry.type): entry for entry in reversed(entries) if entry.subject == id}
     verdict = own.get(VerdictIssued.kind)
     if verdict is None and ProtocolDeclared.kind not in own:
