@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import troth
+from tests.e2e.console.reading import visitor
 from tests.e2e.live import declare, outcomes, population, predictions, report_of, run, start
 
 NOW = datetime.now(UTC)
@@ -95,8 +96,11 @@ def test_a_running_study_gives_no_estimate_and_stopping_it_is_a_failed_attempt(c
     blobs = [path.read_bytes() for path in set(stack.blobs.rglob("*")) - before if path.is_file()]
     assert "look.taken" in timeline
     assert rows["customer"][0] not in timeline
-    assert not any(b"improvement" in each for each in (timeline.encode(), *blobs))
     look = client.dataset(f"{study.name} look 1")
+    with visitor(stack.url, stack.tokens["reader"]) as reader:
+        paths = (f"holdouts/{look.dataset_id}", f"ledger?q={study.study_id}", "holdouts", "looks")
+        pages = [reader.get(f"/console/{path}").raise_for_status().content for path in paths]
+    assert not any(b"improvement" in each for each in (timeline.encode(), *blobs, *pages))
     refused("study_running", client.rows, look, "test", outcomes=True)
     assert http.get(f"/v1/studies/{study.study_id}/batches").json()["reason"] == "study_running"
     refused("dataset_of_study", client.add_model, "peek", look)
@@ -111,6 +115,8 @@ def test_a_running_study_gives_no_estimate_and_stopping_it_is_a_failed_attempt(c
     assert (verdict.overall, verdict.artifact_attempt, verdict.protocol_attempt) == ("pass", 2, 2)
     assert retry.looks[0].z_boundary > running.looks[0].z_boundary
     assert rollout(http, protocol, digest)[0] == "advance"
+    with visitor(stack.url, stack.tokens["reader"]) as reader:
+        assert "sealed before" in reader.get(f"/console/reports/{retry.report_id}").text
 
 
 def test_a_rollout_trusts_only_predictions_that_a_steward_has_sent(client, author, http):
@@ -227,3 +233,11 @@ def test_an_erased_entity_is_left_out_of_every_look_and_of_every_export(client, 
     assert (report.verdict.overall, report.evidence.support[0].targets) == ("pass", 199)
     exported = http.get(f"/v1/studies/{study.study_id}/batches").content
     assert zipfile.ZipFile(io.BytesIO(exported)).namelist() == []
+
+
+def test_a_comparator_that_never_varies_gives_no_pass(client):
+    study, rows = start(client, max_units=100, looks=1), population(100).with_columns(current=0.5)
+    refused("constant_comparator", run, client, study, rows)
+    client.add_predictions(study, predictions(rows[:50]), entity="customer")
+    ended = run(client, study, rows)
+    assert (ended.status, ended.reason, ended.report_id) == ("failed", "constant_comparator", None)

@@ -56,7 +56,7 @@ class Head(NamedTuple):
 
     @classmethod
     def at(cls, batch: BatchRecord, key_id: str) -> "Head":
-        return cls(batch.position, f"{batch.position} {batch.batch_id} {key_id}")
+        return cls(batch.position, f"{batch.position} {batch.table.fingerprint} {key_id}")
 
 
 async def head(engine: AsyncEngine, study_id: str) -> Head:

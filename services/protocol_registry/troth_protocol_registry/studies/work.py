@@ -253,6 +253,10 @@ class StudyWork:
         if sets_the_scale:
             batch = sort_dataset(batch)
         rows = batch.select(key_columns(batch.columns))
+        # The checks pass over rows that have no outcome, and read none.
+        rows = rows.with_columns(
+            pl.lit(0, pl.Int8).alias(Role.LABEL.column(it)) for it in self.labels
+        )
         for scorer_id, frame in answers_by_scorer(batch).items():
             scorer = MODEL if scorer_id == self.study.model_id else scorer_id
             if sets_the_scale:
