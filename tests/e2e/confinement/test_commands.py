@@ -13,7 +13,7 @@ from troth.cli.main import build
 ASK_NO_SERVER = {
     *("compare", "plan", "demo", "up", "serve", "migrate", "rebuild", "token", "verify"),
     *("secrets new", "secrets nats-users", "secrets env-file", "gate post-comment"),
-    *("audit key new", "audit key rotate", "audit key retire"),
+    *("audit key new", "audit key rotate", "audit key retire", "leaderboard"),
 }
 ONLY_POST_A_RECORD = {"run", "gate bootstrap", "gate compare", "gate promote", "gate rollback"}
 """They read nothing from a server, and the test of the routes posts what they post."""
