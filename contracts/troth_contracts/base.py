@@ -39,16 +39,20 @@ def _in_utc(value: Any) -> Any:
         raise ValueError("give a time between the years 1 and 9999") from error
 
 
+ONE_LINE_PATTERN = r"^[^\x00-\x1f\x7f]*$"
+ID_PATTERN = r"^[a-z]{3}_[0-9a-f]{32}$"
+FINGERPRINT_PATTERN = r"^sha256:[0-9a-f]{64}$"
+
 Instant = Annotated[AwareDatetime, BeforeValidator(_not_an_epoch), AfterValidator(_in_utc)]
 Name = Annotated[
     str,
     StringConstraints(
-        strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$"
+        strip_whitespace=True, min_length=1, max_length=200, pattern=ONE_LINE_PATTERN
     ),
 ]
 Text = Annotated[str, StringConstraints(min_length=1, max_length=2000, pattern=r"^[^\x00]*$")]
-Id = Annotated[str, StringConstraints(pattern=r"^[a-z]{3}_[0-9a-f]{32}$")]
-Fingerprint = Annotated[str, StringConstraints(pattern=r"^sha256:[0-9a-f]{64}$")]
+Id = Annotated[str, StringConstraints(pattern=ID_PATTERN)]
+Fingerprint = Annotated[str, StringConstraints(pattern=FINGERPRINT_PATTERN)]
 Seed = Annotated[int, Field(ge=0, lt=2**53)]
 """Canonical JSON holds integers below 2^53 exactly."""
 

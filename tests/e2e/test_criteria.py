@@ -1,4 +1,7 @@
-"""Criteria from a declaration to a receipt."""
+"""Criteria from a declaration to a receipt, and to a saved report."""
+
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -63,3 +66,27 @@ def test_a_dataset_without_the_slice_is_stopped_and_then_spends_no_look(client):
     verdict = study.evaluate(model)
     assert {c.reason for c in verdict.criteria} == {"slice_not_in_dataset"}
     assert (verdict.overall, verdict.spent_no_look) == ("incomplete", True)
+
+
+def test_files_are_saved_although_the_pipe_is_closed_and_never_silently_left_out(
+    client, cli, monkeypatch
+):
+    study = Study(client).declare()
+    study.judge(customers())
+    assert "--no-wait" in cli("evaluate", study.model.name, "--no-wait", "--html=r", expect=2).err
+    elsewhere = Study(client).declare().add(customers(50))
+    with refused("name_unknown") as caught:
+        client.model(study.model.name, dataset=elsewhere)
+    assert study.dataset.dataset_id in caught.value.detail
+
+    def closed(*_):
+        raise BrokenPipeError
+
+    monkeypatch.setattr("troth.cli.reports.echo", closed)
+    with suppress(BrokenPipeError, AssertionError):
+        cli("report", study.model.name, "--html=r.html", "--csv=r.csv")
+    (issued,) = client.verdicts(model=study.model)
+    for saved in (Path("r.html").read_text(), Path("r.csv").read_text()):
+        assert all(
+            str(it) in saved for it in (issued.report_id, issued.position, study.dataset.name)
+        )

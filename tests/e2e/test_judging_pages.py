@@ -64,6 +64,10 @@ def test_every_example_of_compare_and_plan_runs(troth):
     shares = {f"p_{team}": 0.1 + 0.7 * (teams == team) for team in "abc"}
     pl.DataFrame({"team": teams, "guess": teams[::-1], **shares}).write_csv("tickets.csv")
     pl.DataFrame({"new": ~truth, "old": noise[0] > 0}).write_ndjson("evals.jsonl")
+    Path("protocol.yaml").write_text(
+        "{name: churn, provenance: fixture, labels: [churned], comparators: [current],"
+        " criteria: [{metric: auc, each: region, margin: -0.05}]}"
+    )
     for line in commands("compare.md"):
         code, printed = troth(line)
         assert code == 0, f"{line}\n{printed}"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from troth.client.jobs import succeeded
 from troth.client.names import Ref
+from troth.on_record import on_record
 from troth_contracts.errors import FailedPrecondition, InvalidArgument
 from troth_contracts.report import Report
 from troth_ledger.canonical import canonical, fingerprint
@@ -44,7 +45,8 @@ def log_verdict(client: "Client", evaluation: Ref, run_id: str | None = None) ->
     with TemporaryDirectory() as folder:
         client.receipt(job, Path(folder, "receipt.json"))
         Path(folder, "report.json").write_bytes(canonical(report.document()))
-        Path(folder, "report.html").write_bytes(report_html(report).encode())
+        page = report_html(report, on_record(client, job))
+        Path(folder, "report.html").write_bytes(page.encode())
         tracking.log_artifacts(run_id, folder, f"troth/{job.report_id}")
     now = round(time.time() * 1000)
     tags = {

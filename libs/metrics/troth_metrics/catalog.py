@@ -221,7 +221,10 @@ class Catalog(Mapping[str, Metric]):
                     f"There is no metric {name!r}. Write it as {next(each.listed()).name}, with "
                     f"{rules} and no needless zeros."
                 )
-        close = get_close_matches(name.lower(), self, cutoff=0.5)
+        # A name that is only half alike is another metric, and no misspelling.
+        close = [it for it in self if it in name.lower().split("_")]
+        close += [it for it in get_close_matches(name.lower(), self, cutoff=0.7) if it not in close]
+        close += [it for it in self if it not in close and sorted(it) == sorted(name.lower())]
         return f"There is no metric {name!r}. Choose from {', '.join(close or self)}."
 
     def patterns(self) -> list[str]:

@@ -1,11 +1,14 @@
 """How numbers and times are written, in every report and format."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from itertools import product
 
 from troth_contracts.calendars import Calendar, TimeUnit
 from troth_contracts.evidence import Interval
+
+_OVERRIDES = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 
 def number(value: float | None, *, signed: bool = False, digits: int = 0) -> str:
@@ -52,6 +55,18 @@ def level(confidence: float) -> str:
     """A confidence level, such as 95% or 98.75%. However high, it is never written as 100%."""
     texts = (f"{100 * confidence:.{digits}g}" for digits in range(6, 18))
     return next((text for text in texts if text != "100"), "100") + "%"
+
+
+def shortened(name: str, most: int = 60) -> str:
+    """A name that leaves room for the figures. Both ends stay, since names often differ at one."""
+    return name if len(name) <= most else f"{name[: most - most // 3 - 3]}...{name[-(most // 3) :]}"
+
+
+def in_reading_order(value: object) -> object:
+    r"""Text with its direction overrides written out, as \u202e, so that none reverses a line."""
+    if type(value) is not str:
+        return value
+    return _OVERRIDES.sub(lambda found: ascii(found[0])[1:-1], value)
 
 
 def timestamp(time: datetime, time_unit: TimeUnit | None = None) -> str:

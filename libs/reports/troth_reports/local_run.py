@@ -2,15 +2,19 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
 from troth_contracts.evidence import Evidence, SliceEvidence
 from troth_contracts.local_runs import LocalReport
+from troth_contracts.protocol import MODEL
+from troth_contracts.quality import RuleResult
 from troth_reports.formats import html, markdown, terminal
-from troth_reports.formatting import count, interval, level, number
+from troth_reports.formatting import count, interval, level, number, shortened
 from troth_reports.table import Column, Table
-from troth_reports.verdict.html import report_section
-from troth_reports.verdict.sentences import sentences, unit_sentence
-from troth_reports.verdict.terminal import report_text
+from troth_reports.verdict.decision import Decision, Tone, decide
+from troth_reports.verdict.html import decision_section, report_section
+from troth_reports.verdict.sentences import headline, sentences, unit_sentence
+from troth_reports.verdict.terminal import decision_text, details_text
 from troth_reports.verdict.weighting import units_cell, weighting_sentences
 
 _HEADLINES = {
@@ -27,39 +31,78 @@ _FIGURES = (
 )
 
 
-def run_text(report: LocalReport) -> str:
+def run_text(
+    report: LocalReport, *, width: int = terminal.USUAL_WIDTH, ascii_only: bool = False
+) -> str:
     paired = report.comparison
+    details = details_text(paired, width=width, ascii_only=ascii_only) if paired else ""
     return terminal.blocks(
-        f"{terminal.quote(report.name)}: {_HEADLINES[report.overall]}.\n{_standing(report)}",
-        *map(terminal.draw, _tables(report)),
-        f"{_comparison_title(report)}\n{report_text(paired)}" if paired else "",
+        decision_text(_decide(report), width),
+        *(terminal.draw(table, width=width) for table in _tables(report)),
+        f"{_comparison_title(report)}\n{headline(paired)}" if paired else "",
+        details,
+        _standing(report),
     )
 
 
 def run_markdown(report: LocalReport) -> str:
-    lines = [f"# {markdown.quote(report.name)}: {_HEADLINES[report.overall]}", ""]
-    lines += [_standing(report), ""]
+    decision = _decide(report)
+    lines = [f"# {markdown.sentence(decision.title)}", ""]
+    for paragraph in (*decision.paragraphs, " ".join(_standing(report).split("\n"))):
+        lines += [markdown.sentence(paragraph), ""]
     for table in _tables(report):
         lines += [*markdown.draw(table), ""]
     if report.comparison:
-        said = [f"- {sentence}" for sentence in sentences(report.comparison)]
+        said = [f"- {markdown.sentence(sentence)}" for sentence in sentences(report.comparison)]
         lines += [f"## {_comparison_title(report)}", "", *said, ""]
     lines += ["## Definition", "", *(f"    {line}" for line in _definition(report).split("\n"))]
     return "\n".join(lines) + "\n"
 
 
 def run_html(report: LocalReport) -> str:
-    title = f"{report.name}: {_HEADLINES[report.overall]}"
+    decision, paired = _decide(report), report.comparison
     body = html.section(
         "local_run.html",
-        title=title,
         standing=_standing(report),
         tables=_tables(report),
         comparison_title=_comparison_title(report),
-        comparison=report.comparison and report_section(report.comparison),
+        comparison_result=paired and headline(paired),
+        comparison=paired and report_section(paired),
         definition=_definition(report),
     )
-    return html.page(title, body)
+    return html.page(decision.title, decision_section(decision) + body)
+
+
+def _decide(report: LocalReport) -> Decision:
+    """The quality policy decides. Without one the comparison does, and without that nothing."""
+    name, rules = shortened(report.name), _failures_first(report)
+    warnings = tuple(f"The audit found: {it.detail}" for it in report.audit if not it.passed)
+    standing = f"Result: {_HEADLINES[report.overall]}."
+    tone: Tone = "open"
+    if paired := None if rules else report.comparison:
+        names = {**paired.evaluation_basis.names, MODEL: report.name}
+        basis = paired.evaluation_basis.model_copy(update={"names": names})
+        found = decide(paired.model_copy(update={"evaluation_basis": basis}))
+        return replace(found, warnings=warnings, standing=standing)
+    if report.overall == "measured":
+        answer, what = "No decision", "was only measured"
+        reason = "To decide, give a reference or quality rules."
+    elif report.overall == "pass":
+        tone, answer, what = "open" if warnings else "pass", "Meets its quality policy", "passed"
+        reason = f"It met {f'all {len(rules)} rules' if rules[1:] else 'the one rule'}."
+    else:
+        answer, what = "Not cleared to ship", "could not be fully judged"
+        if report.overall == "fail":
+            tone, answer, what = "fail", "Do not ship", "broke its quality policy"
+        more = sum(rule.result != "pass" for rule in rules) - 1
+        reason = rules[0].detail if rules else f"{report.definition.primary_metric} is not known."
+        reason += f" Other rules that did not pass: {more}." if more > 0 else ""
+    return Decision(tone, answer, f"{answer}: {name} {what}.", reason, warnings, standing)
+
+
+def _failures_first(report: LocalReport) -> list[RuleResult]:
+    rules = report.quality.rules if report.quality else ()
+    return sorted(rules, key=lambda rule: ("fail", "investigate", "pass").index(rule.result))
 
 
 def _standing(report: LocalReport) -> str:
@@ -83,6 +126,13 @@ def _definition(report: LocalReport) -> str:
 
 
 def _tables(report: LocalReport) -> Iterator[Table]:
+    if report.quality:
+        found = [(rule.rule.kind, rule.result, rule.detail) for rule in _failures_first(report)]
+        header = (Column("rule", "word"), Column("result", "result"), Column("finding"))
+        yield Table(header, found, "Quality policy")
+    if failed := [(check.check, check.detail) for check in report.audit if not check.passed]:
+        columns = [Column("check", "word"), Column("finding", "word")]
+        yield Table(columns, failed, "Audit: failed checks")
     evidence = report.evidence
     units, confidence = count(evidence.support[0].units), level(evidence.level)
     title = f"Metrics on {units} units, with {confidence} intervals"
@@ -95,13 +145,6 @@ def _tables(report: LocalReport) -> Iterator[Table]:
             for row in _figures(report, part)
         ]
         yield Table(columns, rows, "By slice")
-    if report.quality:
-        found = [(rule.rule.kind, rule.result, rule.detail) for rule in report.quality.rules]
-        header = (Column("rule", "word"), Column("result", "result"), Column("finding"))
-        yield Table(header, found, "Quality policy")
-    if failed := [(check.check, check.detail) for check in report.audit if not check.passed]:
-        columns = [Column("check", "word"), Column("finding", "word")]
-        yield Table(columns, failed, "Audit: failed checks")
 
 
 def _figures(report: LocalReport, evidence: Evidence | SliceEvidence) -> Iterator[tuple[str, ...]]:

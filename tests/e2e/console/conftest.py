@@ -1,12 +1,23 @@
+import shutil
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from tests.e2e.console.reading import visitor
 from tests.e2e.study import Study, customers, unique
 
 MARKUP = "\"'></title><script>document.title='ran'</script><img src=x>{{7*7}}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    quiet = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
 
 
 @pytest.fixture(scope="package")

@@ -1,16 +1,13 @@
 """The console in headless Chromium."""
 
-import shutil
-
 import psycopg
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.e2e.console.conftest import MARKUP
 from tests.e2e.study import Study, customers
 from troth_stack.servers import running_servers
 
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 expect.set_options(timeout=30_000)
 
 # The lowest WCAG contrast of any text against what lies behind it.
@@ -28,13 +25,6 @@ CONTRAST = """() => {
   const ratios = written.map((e) => light(getComputedStyle(e).color) / light(...behind(e)));
   return [light(...behind(document.body)), Math.min(...ratios.map((r) => Math.max(r, 1 / r)))];
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    quiet = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
 
 
 @pytest.fixture
@@ -88,7 +78,7 @@ def test_a_keyboard_gets_from_signing_in_to_a_report_and_out(page, stack, story)
     page.keyboard.press("Enter")
     page.keyboard.press("Tab")
     assert page.evaluate("document.activeElement.closest('main') !== null")
-    for words, heading in ((story.models[0].name, "Pass (confirmatory)"), ("Sign out", "Sign in")):
+    for words, heading in ((story.models[0].name, "May ship"), ("Sign out", "Sign in")):
         tab_to(page, words)
         with page.expect_navigation():
             page.keyboard.press("Enter")
@@ -136,3 +126,17 @@ def test_an_edited_row_is_flagged_and_one_that_drops_out_raises_a_banner(
     page.reload()
     expect(page.get_by_role("alert")).to_have_count(0)
     expect(page.locator("tbody tr")).to_have_count(2)
+
+
+def test_a_pass_under_a_withdrawn_protocol_says_so_first_and_in_the_list(page, client, cli):
+    study = Study(client).declare()
+    study.judge(customers())
+    client.withdraw(study.protocol, "The margin was too low.")
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.goto(client.console_link())
+    page.goto(f"/console/verdicts?protocol={study.protocol.protocol_id}")
+    expect(page.locator("tbody .badge.open")).to_have_text("Pass, protocol withdrawn")
+    page.get_by_role("link", name=study.model.name).click()
+    expect(page.locator("h1")).to_contain_text("Not cleared to ship")
+    expect(page.get_by_text("The margin was too low.")).to_be_in_viewport(ratio=1)
+    assert "withdrawn protocol" in cli("report", study.model.name, expect=4).out

@@ -61,7 +61,7 @@ def test_cdnow_from_events_to_lead_times(cli, monkeypatch):
     printed = follow("backtests.md", cli, monkeypatch, "Walk-through: churn")
 
     assert "69,659 events of 23,570 entities" in "".join(map(str, printed.values()))
-    assert printed["troth evaluate boosted"].startswith("Pass (confirmatory)")
+    assert printed["troth evaluate boosted"].startswith("May ship")
     assert "<svg" in Path("lead-times.html").read_text()
     with troth.Client() as client:
         report = client.evaluation("boosted").report

@@ -160,15 +160,17 @@ async def test_a_backtest_is_shown_as_it_stands(bench, replica):
     digest = await asyncio.to_thread(replica.audit.blobs.put, stored)
     requested = sample_data("backtest.requested")
     completed = sample_data("backtest.completed", report_fingerprint=digest)
+    waiting = sample_data("scoring.requested")
     steps = [
-        ("requested", requested, "Running", "has not finished"),
-        ("failed", {"backtest_id": id_, "reason": "timeout"}, "Failed", "because of timeout"),
-        ("requested", requested, "Running", "has not finished"),
-        ("completed", completed, "Completed", "Median lead"),
+        ("backtest.requested", requested, "Running", "has not finished"),
+        ("scoring.requested", waiting, "Waiting for troth score", "troth score --bundle"),
+        ("backtest.failed", {"backtest_id": id_, "reason": "timeout"}, "Failed", "the deadline"),
+        ("backtest.requested", requested, "Running", "has not finished"),
+        ("backtest.completed", completed, "Completed", "Median lead"),
     ]
     async with visiting(replica, bench.servers.tokens["reader"]) as http:
-        for verb, data, status, words in steps:
-            await client.append([draft(f"backtest.{verb}", id_, data)])
+        for kind, data, status, words in steps:
+            await client.append([draft(kind, id_, data)])
             assert text(await http.get("/console/backtests")).count(status) == 1
             page = await http.get(f"/console/backtests/{id_}")
             assert words in text(page)

@@ -37,9 +37,9 @@ def test_a_users_text_stays_text_in_every_format(name):
 
     assert rendered(names(name)).shape == rendered(names("plain")).shape
     assert page(names(name)).shape == page(names("plain")).shape
-    assert name in page(names(name)).text
+    assert name.replace("\u202e", r"\u202e") in page(names(name)).text
 
-    _, (cell, _) = csv.reader(io.StringIO(csv_format.draw(names(name))))
+    _, (cell, _) = csv.reader(io.StringIO(csv_format.draw(names(name)).decode("utf-8-sig")))
     assert cell == ("'" if name[0] in "=@" else "") + name
 
 

@@ -52,7 +52,7 @@ def test_a_name_stays_text_and_the_page_fetches_nothing(kind):
 def test_the_verdict_comes_first_and_the_plot_shows_what_decided_it():
     truth, good, weak = churn()
     html = troth.compare(truth, good, {"weak": weak, "reversed": good**2}, "auc").to_html()
-    assert re.search("<h1>(.*)</h1>", html)[1].startswith("Fail (exploratory)")
+    assert re.search("<h1>(.*)</h1>", html)[1] == "Do not ship: the model failed."
     page = Page(html)
     clears = [
         float(bar["x1"].rstrip("%")) > float(margin["x1"].rstrip("%"))

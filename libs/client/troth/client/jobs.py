@@ -9,6 +9,7 @@ from troth.client.steps import get
 from troth_contracts.errors import FailedPrecondition, Unavailable
 from troth_contracts.evaluations import Evaluation
 from troth_contracts.events import Job
+from troth_reports.jobs import why_failed
 
 AnyJob = TypeVar("AnyJob", bound=Job)
 
@@ -55,12 +56,12 @@ def succeeded(job: AnyJob, name: str = "The job") -> AnyJob:
     if isinstance(job, Evaluation):
         raise FailedPrecondition(
             "evaluation_failed",
-            f"{job.report_id} ended with no verdict ({job.reason}). Asking for it again relaunches "
-            "it, and is not another look.",
+            f"{job.report_id} ended with no verdict. {why_failed(job.reason)} Asking for it again "
+            "relaunches it, and is not another look.",
         )
     raise FailedPrecondition(
         "job_failed",
-        f"{name} ended with no result ({job.reason}). Asking for it again relaunches it.",
+        f"{name} ended with no result. {why_failed(job.reason)} Asking for it again relaunches it.",
     )
 
 

@@ -41,6 +41,13 @@ def resolve(kind: str, ref: Ref | None, **filters: str | None) -> Steps[str]:
         return known
     name = None if ref is None else str(ref)
     rows = yield from matches(kind, name, **filters)
+    if not rows and name and any(filters.values()) and (others := (yield from matches(kind, name))):
+        wanted = " and ".join(f"{field} {it}" for field, it in filters.items() if it)
+        raise NotFound(
+            "name_unknown",
+            f"No {kind[:-1]} called {name!r} has {wanted}. These have that name:"
+            + "".join(f"\n  {_describe(row, kind)}" for row in others[:_MOST_SHOWN]),
+        )
     if not rows:
         raise (yield from unknown(kind, name))
     return only(kind, name, rows)

@@ -21,7 +21,7 @@ def last_day(label: LabelLead) -> int:
 
 def lead_charts(report: BacktestReport, label: LabelLead) -> list[Chart]:
     scorers, days = [one.scorer for one in label.scorers], last_day(label)
-    shares, differences = [], []
+    shares, differences, model = [], [], sentences.name(report, MODEL)
     for one in sorted(label.scorers, key=lambda one: one.scorer == MODEL):
         name, style = sentences.name(report, one.scorer), line_style(one.scorer, scorers)
         # Reports of schema version 1 have pointwise intervals only.
@@ -29,7 +29,7 @@ def lead_charts(report: BacktestReport, label: LabelLead) -> list[Chart]:
         shares.append(_banded(name, style, curve[:days]))
         if one.scorer != PERFECT:
             gaps = [(p.lead_days, p.difference, p.band or p.ci) for p in one.model_minus_reference]
-            differences.append(_banded(name, style, gaps[:days]))
+            differences.append(_banded(f"{model} minus {name}", style, gaps[:days]))
     # Bands that overlap hide each other: among many, each reference's is in its own paired chart.
     if sum(bool(one.line) for one in shares) > _MOST_BANDS:
         shares = [one if one.style == f"s-{MODEL}" else replace(one, band=()) for one in shares]
@@ -38,7 +38,7 @@ def lead_charts(report: BacktestReport, label: LabelLead) -> list[Chart]:
     charts = [_by_days(sentences.curve_title(report), across, "Share of those eligible", shares)]
     paired_chart = _by_days("", across, "Paired difference", differences)
     charts += [
-        replace(paired_chart, title=f"The model minus {one.name}", series=[one])
+        replace(paired_chart, title=f"The difference: {one.name}", series=[one])
         for one in paired_chart.series
     ]
     return [chart for chart in charts if chart.series]

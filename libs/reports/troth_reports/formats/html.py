@@ -37,6 +37,7 @@ def _environment() -> "Environment":
     environment = Environment(
         loader=PackageLoader("troth_reports"),
         autoescape=True,
+        finalize=formatting.in_reading_order,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

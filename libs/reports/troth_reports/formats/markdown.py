@@ -4,6 +4,8 @@ import re
 
 from troth_reports.table import Cell, Column, Table
 
+_MARKUP = re.compile(r"[\\`*\[\]<>&~|$]|(?<!\w)[_@#]|_(?!\w)|:(?=//)|(?<=www)\.")
+
 
 def quote(text: str, *, limit: int = 200) -> str:
     """A user's text as a code span, where GitHub makes no link, mention, emoji or markup."""
@@ -11,6 +13,12 @@ def quote(text: str, *, limit: int = 200) -> str:
     text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
     fence, padding = _fence(text, 1), " " if "`" in text or not text else ""
     return f"{fence}{padding}{text}{padding}{fence}"
+
+
+def sentence(text: str) -> str:
+    """A sentence that may hold users' text, on one line and with no markup."""
+    text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    return _MARKUP.sub(r"\\\g<0>", text)
 
 
 def code_block(text: str, language: str) -> str:

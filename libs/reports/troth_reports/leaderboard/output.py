@@ -29,6 +29,6 @@ def leaderboard_html(board: Leaderboard) -> str:
     return html.page(sentences.title(board), body)
 
 
-def leaderboard_csv(board: Leaderboard) -> str:
+def leaderboard_csv(board: Leaderboard) -> bytes:
     records = tables.records(board)
     return csv.draw(Table([*map(Column, records[0])], [list(it.values()) for it in records]))

@@ -11,7 +11,8 @@ from troth_reports.plots.axis import Axis
 Point = tuple[float, float]
 Tick = tuple[float, str]
 
-_STYLES = 6
+_COLOURS, _DASHES = 5, 7
+"""They have no common factor, so 35 references in a row each get a style of their own."""
 _UNIT = Axis(0, 1)
 
 
@@ -75,4 +76,7 @@ def round_values(axis: Axis, most: int) -> list[float]:
 def line_style(scorer: str, scorers: Sequence[str]) -> str:
     """A scorer looks the same in every chart of a page."""
     others = sorted(set(scorers) - {MODEL, RANDOM, PERFECT})
-    return f"s{others.index(scorer) % (_STYLES - 1) + 1}" if scorer in others else f"s-{scorer}"
+    if scorer not in others:
+        return f"s-{scorer}"
+    place = others.index(scorer)
+    return f"s{place % _COLOURS + 1} d{place % _DASHES + 1}"

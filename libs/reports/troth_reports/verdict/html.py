@@ -7,6 +7,7 @@ from troth_reports.formats import html
 from troth_reports.table import Table
 from troth_reports.verdict import looks, sentences, tables
 from troth_reports.verdict.charts import curve_charts
+from troth_reports.verdict.decision import UNRECORDED, Decision, OnRecord, decide
 
 if TYPE_CHECKING:
     from markupsafe import Markup
@@ -14,15 +15,23 @@ if TYPE_CHECKING:
 _MOST_PATHS = 12
 
 
-def report_html(report: Report) -> str:
-    return html.page(sentences.headline(report), report_section(report))
+def report_html(report: Report, record: OnRecord = UNRECORDED) -> str:
+    decision = decide(report, record)
+    return html.page(decision.title, decision_section(decision) + report_section(report, record))
 
 
-def report_section(report: Report) -> "Markup":
+def decision_section(decision: Decision) -> "Markup":
+    return html.section("decision.html", decision=decision)
+
+
+def report_section(report: Report, record: OnRecord = UNRECORDED) -> "Markup":
+    """All that follows the decision."""
     columns = sorted({part.column for part in report.evidence.slices})
     return html.section(
         "verdict.html",
         report=report,
+        record=record,
+        tone=decide(report, record).tone,
         say=sentences,
         tables=tables,
         looks=looks,

@@ -35,6 +35,10 @@ def interval_notes(report: Report) -> Iterator[str]:
             )
 
 
+def one_in(share: float) -> str:
+    return f"1 in {max(int(1 / share), 2):,}"
+
+
 def _cannot_speak(report: Report, share: float) -> str:
     criteria = report.verdict.criteria
     losses = [one for one in criteria if one.unbounded == "loss"]
@@ -43,7 +47,7 @@ def _cannot_speak(report: Report, share: float) -> str:
     remedies = dict.fromkeys(_REMEDIES.get(report.labels[one.label].task, "") for one in losses)
     sentence = (
         f"Nothing bounds {what.format(metrics=_metrics(losses))}, so error control is limited: "
-        f"this verdict cannot speak for extreme cases rarer than 1 in {max(int(1 / share), 2):,} "
+        f"this verdict cannot speak for extreme cases rarer than {one_in(share)} "
         "units, which the sample may lack."
     )
     return " ".join([sentence, *filter(None, remedies)])

@@ -114,7 +114,7 @@ def _chart(path: Path) -> Chart | None:
     line = [(rows, estimate) for rows, estimate, _, _ in known]
     series = [Series("estimate and interval", line_style(MODEL, ()), line, band, dots=True)]
     series += [
-        Series(f"bound of {number(bound)}", "s1", [(x.low, bound), (x.high, bound)])
+        Series(f"bound of {number(bound)}", "s1 d1", [(x.low, bound), (x.high, bound)])
         for bound in bounds
     ]
     up = "Improvement" if path.criterion.arm else "Gap" if path.criterion.gap else "Value"

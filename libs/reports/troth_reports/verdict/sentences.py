@@ -7,6 +7,7 @@ from troth_contracts.evidence import Comparison, Estimate, Support
 from troth_contracts.protocol import MODEL
 from troth_contracts.report import Criterion, EarlierLook, FamilyMember, Report, Standing
 from troth_domain.attempts import divisor
+from troth_domain.criteria import direction
 from troth_metrics.catalog import METRICS
 from troth_reports.criteria import rules_that_do_not_decide
 from troth_reports.formatting import digits_apart, interval, level, number, timestamp
@@ -173,12 +174,21 @@ def sentences(report: Report) -> list[str]:
 
 
 def failures_first(report: Report) -> list[Criterion]:
-    """Clear failures, then those for want of data, then what was not evaluated, then passes."""
+    """The clearest failure first, then the others, then what was not evaluated, then passes."""
     order = ("fail", "not_evaluated", "pass")
     return sorted(
         report.verdict.criteria,
-        key=lambda c: (order.index(c.result), c.shortfall == "too_little_data"),
+        key=lambda c: (order.index(c.result), c.shortfall == "too_little_data", -_miss(c)),
     )
+
+
+def _miss(c: Criterion) -> float:
+    """How far a failure's estimate is beyond its bound, in widths of its own interval."""
+    if c.result != "fail" or c.ci is None or c.estimate is None or c.ci[0] >= c.ci[1]:
+        return 0.0
+    low, high = c.bounds
+    beyond = (sign * (at - c.estimate) for sign, at in ((1, low), (-1, high)) if at is not None)
+    return max(beyond) / (c.ci[1] - c.ci[0])
 
 
 def findings(report: Report) -> list[str]:
@@ -186,6 +196,29 @@ def findings(report: Report) -> list[str]:
     criteria = failures_first(report)
     told = [c for c in criteria if c.result != "pass" or c.unanswered or len(criteria) <= 4]
     return [criterion_sentence(report, criterion) for criterion in told]
+
+
+def readiness(report: Report) -> list[tuple[str, str]]:
+    """Each check's status and sentence, worst first.
+
+    A safeguard that is neither declared nor available is nothing to warn of.
+    """
+    asked = "linear" in report.terms.arms
+    checks = [
+        c
+        for c in report.readiness
+        if asked or c.reason != "baseline_unavailable" or c.status != "warn"
+    ]
+    checks.sort(key=lambda check: (check.status != "fail", check.status != "warn"))
+
+    def of(label: str | None) -> str:
+        return f" for {report.labels[label].name}" if label and label in report.labels else ""
+
+    return [(c.status, f"{c.check}{of(c.label)}, {c.name}: {c.detail}") for c in checks] + [
+        (one.status, f"The {one.arm} safeguard{of(one.label)}: {one.reason}.")
+        for one in report.safeguards
+        if one.status != "fitted" and one.arm in report.terms.arms
+    ]
 
 
 def later_attempt(standing: Standing) -> list[str]:
@@ -201,6 +234,7 @@ def caveats(report: Report) -> list[str]:
     """What a reader must know before relying on the verdict."""
     verdict = report.verdict
     said = [f"Not confirmatory. {why}" for why in why_not_confirmatory(verdict)]
+    said += judge_notes(report, name_of)
     if any(c.scope and c.scope.or_blank for c in verdict.criteria):
         said.append(
             "Targets with a blank slice value may belong to a slice that `where` names, so it is "
@@ -228,7 +262,7 @@ def caveats(report: Report) -> list[str]:
             "entities: it says nothing of how the model does on new ones."
         )
     said += interval_notes(report)
-    if verdict.protocol_attempt > 1:
+    if verdict.protocol_attempt > 1 and report.evaluation_basis.split == "test":
         said.append(f"This is evaluation {verdict.protocol_attempt} under this protocol.")
     if declared := verdict.recompute.declared_method_version:
         said.append(
@@ -242,7 +276,7 @@ def caveats(report: Report) -> list[str]:
                 f"have no known outcome and {support.censored:,} end after the data does; "
                 f"{support.targets:,} are labelled."
             )
-    said += [*judge_notes(report, name_of), *metric_notes(report, name_of)]
+    said += metric_notes(report, name_of)
     if left_out := report.evidence.left_out:
         kinds = (f"{rows:,} {_LEFT_OUT.get(why, f'as {why}')}" for why, rows in left_out.items())
         said.append(f"Rows that the temporal plan left out of every split: {'; '.join(kinds)}.")
@@ -277,6 +311,21 @@ def subject(report: Report, row: Criterion | Comparison | FamilyMember | Estimat
     if isinstance(row, Criterion) and row.gap:
         return f"{row.metric} gap{label} for {row.slice}"
     return f"{row.metric}{label}{part}"
+
+
+def unit_of_metric(report: Report, metric: str, label: str) -> str | None:
+    if METRICS[metric].in_label_units:
+        return report.labels[label].unit
+    return "targets" if metric == "missed" else None
+
+
+def subject_on_its_scale(report: Report, row: Criterion | Comparison | Estimate) -> str:
+    """For a table: the subject, with its unit, and which way is better unless that is up."""
+    better = "lower is better" if direction(row.metric, report.labels[row.label]) < 0 else None
+    better = "0 is best" if METRICS[row.metric].is_signed else better
+    unit = unit_of_metric(report, row.metric, row.label)
+    scale = ", ".join(filter(None, (None if unit == "value" else unit, better)))
+    return subject(report, row) + (f" ({scale})" if scale else "")
 
 
 def digits_of(c: Criterion) -> int:
@@ -331,10 +380,10 @@ def criterion_sentence(report: Report, criterion: Criterion) -> str:
         f" Unanswered targets that took {arm}'s answer: {c.unanswered:,}." if c.unanswered else ""
     )
     verb = "passes" if c.result == "pass" else "fails"
-    return f"{opening} {verb}: {found}.{fallback} {shortfall_sentence(c)}".strip()
+    return f"{opening} {verb}: {found}.{fallback} {shortfall_sentence(report, c)}".strip()
 
 
-def shortfall_sentence(c: Criterion) -> str:
+def shortfall_sentence(report: Report, c: Criterion) -> str:
     if c.shortfall == "worse":
         return "It is worse, and more data is unlikely to change that."
     if c.shortfall == "below_margin":
@@ -353,6 +402,8 @@ def shortfall_sentence(c: Criterion) -> str:
     what = "difference" if c.arm or c.gap else "value"
     where = " on the smaller side" if c.gap else " in the slice" if c.scope and c.slice else ""
     longer = ", with a list longer in proportion," if METRICS[c.metric].is_list else ""
+    if report.evidence.human_marks:
+        longer = ", with more human marks in proportion,"
     return (
         f"There is too little data to tell: if the {what} stays as it is, about "
         f"{c.units_needed:,} units{where} in place of {c.units:,}{longer} would show that it "

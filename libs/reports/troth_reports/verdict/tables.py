@@ -7,7 +7,14 @@ from troth_contracts.report import Criterion, FamilyMember, Report
 from troth_reports.formatting import count, figure, interval, level, number
 from troth_reports.plots.intervals import IntervalPlot, on_shared_axes
 from troth_reports.table import Column, Table
-from troth_reports.verdict.sentences import digits_of, failures_first, name_of, requirement, subject
+from troth_reports.verdict.sentences import (
+    digits_of,
+    failures_first,
+    name_of,
+    requirement,
+    subject,
+    subject_on_its_scale,
+)
 from troth_reports.verdict.weighting import units_cell
 
 _METRIC, _AGAINST = Column("metric"), Column("against")
@@ -25,8 +32,8 @@ def criteria(report: Report) -> Table:
         Column("against", optional=True),
         Column("rule", "word", only="page", optional=True),
         Column("model", "number"),
-        Column("reference", "number", optional=not kinds),
-        Column(" or ".join(kinds), "number", optional=not kinds),
+        Column("reference", "number", optional="improvement" not in kinds),
+        Column(" or ".join(kinds), "number", short="/".join(kinds), optional=not kinds),
         _interval_column(report),
         Column("must be", "number"),
         Column("against the bounds", "plot", short="bound"),
@@ -34,11 +41,11 @@ def criteria(report: Report) -> Table:
     )
     rows = [
         (
-            subject(report, c),
+            subject_on_its_scale(report, c),
             c.arm and name_of(report, c.arm),
             c.rule,
-            figure(c.model, digits=0 if plot.signed else plot.digits),
-            figure(c.reference),
+            _model_cell(c),
+            figure(c.reference) if c.arm else None,
             figure(c.estimate, signed=True, digits=plot.digits) if plot.signed else None,
             interval(plot.ci, signed=plot.signed, digits=plot.digits) if plot.ci else None,
             requirement(c),
@@ -48,6 +55,12 @@ def criteria(report: Report) -> Table:
         for c, plot in zip(judged, plots, strict=True)
     ]
     return Table(columns, rows)
+
+
+def _model_cell(c: Criterion) -> str | None:
+    if c.gap and c.model is not None:
+        return f"{number(c.model)} vs {number(c.reference)}"
+    return figure(c.model, digits=0 if c.arm else digits_of(c))
 
 
 def _plot(place: int, c: Criterion) -> IntervalPlot:
@@ -102,7 +115,9 @@ def slices(report: Report, found: Sequence[tuple[SliceEvidence, Comparison]]) ->
     """Comparisons within slices, in the order given."""
     plots = on_shared_axes(
         [
-            IntervalPlot((row.label, row.metric), row.improvement if row.ci else None, row.ci)
+            IntervalPlot(
+                (row.label, row.metric, row.arm), row.improvement if row.ci else None, row.ci
+            )
             for _, row in found
         ]
     )
@@ -119,9 +134,9 @@ def slices(report: Report, found: Sequence[tuple[SliceEvidence, Comparison]]) ->
     )
     rows = [
         (
-            _slice_name(part),
+            slice_name(part),
             units_cell(next(one for one in part.support if one.label == row.label)),
-            subject(report, row),
+            subject_on_its_scale(report, row),
             name_of(report, row.arm),
             figure(row.model),
             figure(row.reference),
@@ -144,12 +159,12 @@ def estimates(report: Report, parts: Sequence[SliceEvidence] = ()) -> Table:
         Column("value", "number"),
         _interval_column(report),
     )
-    groups = [(_slice_name(part), count(part.support[0].units), part.metrics) for part in parts]
+    groups = [(slice_name(part), count(part.support[0].units), part.metrics) for part in parts]
     rows = [
         (
             name,
             units,
-            subject(report, row),
+            subject_on_its_scale(report, row),
             name_of(report, row.scorer),
             figure(row.value),
             row.reason or interval(row.ci, signed=False),
@@ -164,7 +179,7 @@ def _interval_column(report: Report) -> Column:
     return Column(f"{level(report.evidence.level)} interval", "number")
 
 
-def _slice_name(part: SliceEvidence) -> str:
+def slice_name(part: SliceEvidence) -> str:
     return f"{part.column} = {'(blank)' if part.value is None else ' '.join(part.value.split())}"
 
 

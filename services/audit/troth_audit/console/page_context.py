@@ -107,6 +107,8 @@ class PageContext:
     async def render(self, template: str, **values: Any) -> Response:
         ids = {str(e.data[key]) for e in self._read.values() for key in _NAMED if key in e.data}
         named = await self.latest_about(ids, *_NAMING)
+        protocols = [id_ for id_, entry in named.items() if "terms" in entry.data]
+        withdrawn = await self.latest_about(protocols, "protocol.withdrawn")
         check = await prove_entries(self.audit, self._read.values())
         if check.failed:
             await self.audit.scanner.look_at(min(check.failed))
@@ -114,6 +116,7 @@ class PageContext:
             self._request,
             template,
             named={id_: entry.data for id_, entry in named.items()},
+            withdrawn=withdrawn.keys(),
             check=check,
             unreadable=self._unreadable,
             damage=await self.audit.scanner.damage(),

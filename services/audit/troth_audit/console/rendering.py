@@ -13,6 +13,8 @@ from fastapi.responses import HTMLResponse
 from jinja2 import ChainableUndefined, Environment, PackageLoader
 
 from troth_contracts.events import kind_of
+from troth_reports.formatting import in_reading_order
+from troth_reports.jobs import why_failed
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
@@ -45,6 +47,7 @@ def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
+        finalize=in_reading_order,
         # An entry that cannot be decoded has no data, and must not take its page down.
         undefined=ChainableUndefined,
         auto_reload=False,
@@ -54,6 +57,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "kind": lambda entry: _kind(entry.type),
         "kind_of": _kind,
+        "why_failed": why_failed,
         "moment": _moment,
         "thousands": "{:,}".format,
         "base64": lambda raw: b64encode(raw).decode(),

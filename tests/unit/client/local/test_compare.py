@@ -46,7 +46,8 @@ def reason(*arguments, **settings):
 
 def test_the_exit_code_is_the_verdict(command):
     code, printed = command(*COLUMNS)
-    assert (code, printed.splitlines()[0]) == (0, "Pass (exploratory): new met the one criterion.")
+    assert (code, printed.partition(":")[0]) == (0, "Not cleared to ship")
+    assert "Pass (exploratory): new met the one criterion." in printed
     assert command(*COLUMNS, "--margin", "0.5")[0] == 1
     assert command(*COLUMNS, "--margin", "auc=0.1", "--metric", "auc,f1")[0] == 0
     assert command(*COLUMNS, "--min-units", "201")[0] == 4
@@ -125,7 +126,7 @@ def test_class_probabilities_in_a_file_are_named_by_a_pattern(command):
     assert "macro_f1" in printed
     flat = frame.with_columns(q_a=0.33, q_b=0.33, q_c=0.33)
     columns = ["--truth", "kind", "--model", "p_{class}", "--against", "q_{class}"]
-    assert "log_loss  q_{class}" in (
+    assert "log_loss against q_{class}" in (
         printed := command(*columns, "--metric", "log_loss", frame=flat)[1]
     )
     assert "metric_not_applicable" not in printed

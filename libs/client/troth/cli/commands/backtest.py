@@ -19,7 +19,10 @@ from troth.cli.options import (
     scoring,
 )
 from troth.cli.output import ExitCode, echo, progress, show, show_list
+from troth.cli.reports import check_outputs
+from troth.saving import save
 from troth_reports.formatting import timestamp
+from troth_reports.jobs import why_failed
 
 if TYPE_CHECKING:
     from troth_contracts.backtests import Backtest
@@ -83,6 +86,7 @@ def backtest(
     """
     if [model, bundle, slot].count(None) != 2:
         raise typer.BadParameter("give exactly one of MODEL, --bundle and --slot")
+    check_outputs(html, None, no_report="--no-wait" if no_wait else None)
     cutoffs = [options.moment(text, timezone, "--cutoff") for text in cutoff or ()]
     thresholds = _thresholds(alert_at)
     if full_book and not (with_ or no_wait):
@@ -125,6 +129,7 @@ def backtests(
     """List backtests, newest first, or show one."""
     from troth.client.jobs import doing
 
+    check_outputs(html, None, no_report=None if backtest_id else "no backtest named")
     with troth.Client() as client:
         if backtest_id:
             return _present(client.backtest_by_id(backtest_id), html, as_json)
@@ -149,11 +154,16 @@ def _present(job: "Backtest", html: Path | None, as_json: bool) -> None:
     from troth_reports.backtest.terminal import backtest_text
 
     if job.report is None:
-        show(job, f"Backtest {job.backtest_id}: {job.reason or doing(job)}", as_json=as_json)
-        raise typer.Exit(ExitCode.REFUSED if job.status == "failed" else ExitCode.OK)
-    as_stored = job.model_dump(mode="json", exclude={"report"}) | {"report": job.report.document()}
-    show(as_stored, backtest_text(job.report), as_json=as_json)
+        if html:
+            echo(f"{html} was not written, since there is no report.", err=True)
+        state = f"failed. {why_failed(job.reason)}" if job.status == "failed" else doing(job)
+        show(job, f"Backtest {job.backtest_id}: {state}", as_json=as_json)
+        unfinished = ExitCode.INCONCLUSIVE if html else ExitCode.OK
+        raise typer.Exit(ExitCode.REFUSED if job.status == "failed" else unfinished)
+    # The file goes first, since a reader such as `head` may close the pipe.
     if html:
         from troth_reports.backtest.html import backtest_html
 
-        html.write_text(backtest_html(job.report), encoding="utf-8")
+        save(html, backtest_html(job.report).encode())
+    as_stored = job.model_dump(mode="json", exclude={"report"}) | {"report": job.report.document()}
+    show(as_stored, backtest_text(job.report), as_json=as_json)

@@ -9,7 +9,8 @@ from troth.cli import column_options as shared
 from troth.cli.column_options import compare_file, option
 from troth.cli.options import DateFormat, Html, Independent, Json, Timezone, pairs
 from troth.cli.output import print_json, verdict_exit
-from troth.saving import refuse_overwriting, save
+from troth.cli.reports import print_report, save_report
+from troth.saving import refuse_overwriting
 
 
 def register(app: typer.Typer) -> None:
@@ -113,18 +114,9 @@ def compare(
             margin[0] if len(margin) == 1 and "=" not in margin[0] else pairs(margin, "--margin")
         )
     report = compare_file(files, {**context.params, "margins": margins})
-    if html:
-        from troth_reports.verdict.html import report_html
-
-        save(html, report_html(report).encode())
-    if csv:
-        from troth_reports.verdict.export import report_csv
-
-        save(csv, report_csv(report).encode("utf-8-sig"))
+    save_report(report, html, csv)
     if as_json:
         print_json(report.document())
     else:
-        from troth.cli.reports import print_report
-
         print_report(report)
     raise verdict_exit(report.verdict.overall)

@@ -7,7 +7,7 @@ import typer
 import troth
 from troth.cli.options import Anyway, Dataset, Html, Json, Protocol
 from troth.cli.output import ExitCode, progress, show
-from troth.cli.reports import Csv, NoWait, Seed, present, present_all
+from troth.cli.reports import Csv, NoWait, Seed, check_outputs, present, present_all
 
 
 def register(app: typer.Typer) -> None:
@@ -44,12 +44,13 @@ def evaluate(
             "name one model. Of several, `troth report MODEL` writes each report",
             param_hint="--check, --no-wait, --html, --csv",
         )
+    check_outputs(html, csv, no_report="--check" if check else "--no-wait" if no_wait else None)
     with troth.Client() as client:
         chosen, *more = (client.model(it, dataset=dataset) if dataset else it for it in models)
         if more:
             with progress(f"Judging {len(models)} models"):
                 judged = client.evaluate_all([chosen, *more], protocol, seed=seed, anyway=anyway)
-            raise present_all(judged, as_json=as_json)
+            raise present_all(client, judged, as_json=as_json)
         if check:
             found = client.check(chosen, protocol, seed=seed)
             from troth_reports.verdict.check import check_text
@@ -60,4 +61,4 @@ def evaluate(
             evaluation = client.evaluate(
                 chosen, protocol, seed=seed, anyway=anyway, wait=not no_wait
             )
-    raise present(evaluation, html=html, csv=csv, as_json=as_json)
+        raise present(client, evaluation, html=html, csv=csv, as_json=as_json)

@@ -94,7 +94,7 @@ def leaderboard(
     if html:
         save(html, output.leaderboard_html(board).encode())
     if csv:
-        save(csv, output.leaderboard_csv(board).encode("utf-8-sig"))
+        save(csv, output.leaderboard_csv(board))
     if as_json:
         print_json(board)
     elif markdown:

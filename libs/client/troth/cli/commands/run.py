@@ -8,6 +8,7 @@ import typer
 import troth
 from troth.cli.options import Independent, Json
 from troth.cli.output import progress, show, verdict_exit
+from troth.cli.reports import terminal_settings
 
 
 def run(
@@ -31,7 +32,7 @@ def run(
 
     with progress("Judging"):
         report = troth.run(config, protocol=protocol, record=record, independent=independent)
-    show(report.document(), run_text(report), as_json=as_json)
+    show(report.document(), run_text(report, **terminal_settings()), as_json=as_json)
     raise verdict_exit("pass" if report.overall == "measured" else report.overall)
 
 

@@ -195,9 +195,12 @@ def show_study(
             found = client.study(study, wait=wait)
         show(found, study_text(found), as_json=as_json)
         if found.status == "decided" and found.report_id and not as_json:
-            if report := client.evaluation(found.report_id).report:
+            from troth.on_record import on_record
+
+            evaluation = client.evaluation(found.report_id)
+            if evaluation.report:
                 echo()
-                print_report(report)
+                print_report(evaluation.report, on_record(client, evaluation))
             echo(f"\nReport {found.report_id}")
     if wait and found.overall:
         raise verdict_exit(found.overall, confirmatory=bool(found.confirmatory))
