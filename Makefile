@@ -30,13 +30,15 @@ lint: $(READY) ## Check style, types, imports and the generated contracts
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python contracts/generate.py --check
+	$(BIN)/python docs/generate.py --check
 
 format: $(READY) ## Format the code
 	$(BIN)/ruff check --fix --select I .
 	$(BIN)/ruff format .
 
-contracts: $(READY) ## Regenerate OpenAPI, AsyncAPI and the JSON Schemas
+contracts: $(READY) ## Regenerate OpenAPI, AsyncAPI, the JSON Schemas and the references
 	$(BIN)/python contracts/generate.py
+	$(BIN)/python docs/generate.py
 
 lock: ## Pin the dependencies in requirements.lock
 	$(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.11 \

@@ -8,6 +8,8 @@ from typing import ClassVar, Self
 
 
 class TrothError(Exception):
+    """A refusal. It has a `code`, a stable `reason`, and a `detail` that says what to do next."""
+
     code: ClassVar[str]
 
     def __init__(self, reason: str, detail: str) -> None:

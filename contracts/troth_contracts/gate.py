@@ -65,6 +65,8 @@ class Bypass(Contract):
 
 
 class GatePolicy(Contract):
+    """Which metrics the gate holds to the baseline, and how strictly."""
+
     schema_version: Literal[1] = 1
     metrics: Annotated[dict[Name, MetricRule], Field(min_length=1)]
     quarantined: Annotated[tuple[str, ...], BeforeValidator(_none_is_empty)] = ()
@@ -87,6 +89,8 @@ class Provenance(Contract):
 
 
 class Reset(Contract):
+    """Who decided to start a baseline afresh, and why."""
+
     by: Name
     reason: Reason
 
@@ -175,6 +179,8 @@ class Change(Contract):
 
 
 class GateResult(Contract):
+    """What the gate found: `overall` is pass, warn or fail, and `metrics` say why."""
+
     schema_version: Literal[1] = 1
     overall: Outcome
     suite: Name

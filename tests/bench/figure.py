@@ -19,12 +19,24 @@ class Figure:
             self.at_most is None or self.value <= self.at_most
         )
 
-    def __str__(self):
-        bounds = {">=": self.at_least, "<=": self.at_most}
-        target = " ".join(f"{sign} {to:g}" for sign, to in bounds.items() if to is not None)
-        mark = "" if not target else "ok" if self.met else "MISSED"
+    @property
+    def target(self):
+        bounds = {"at least": self.at_least, "at most": self.at_most}
+        return " and ".join(f"{word} {to:g}" for word, to in bounds.items() if to is not None)
+
+    @property
+    def result(self):
         value = f"{self.value:,.0f}" if self.value >= 100 else f"{self.value:.3g}"
-        return f"{mark:6} {self.name}: {value} {self.unit}  {target}  {self.note}".rstrip()
+        return f"{value} {self.unit}".strip()
+
+    def __str__(self):
+        mark = "" if not self.target else "ok" if self.met else "MISSED"
+        return f"{mark:6} {self.name}: {self.result}  {self.target}  {self.note}".rstrip()
+
+    def row(self):
+        target = self.target + ("" if self.met else ", **missed**")
+        cells = (cell.replace("|", "\\|") for cell in (self.name, self.result, target, self.note))
+        return f"| {' | '.join(cells)} |"
 
 
 def best_seconds(call, repeat=3):

@@ -23,10 +23,13 @@ _LONGEST_PART = 60
 
 
 def log_verdict(client: "Client", evaluation: Ref, run_id: str | None = None) -> str:
-    """Log to the run `run_id`, or else to the active one, and return its id.
+    """Log an `evaluation`'s verdict and receipt to MLflow, and return the run's id.
 
-    The tags are written last, so a run that has them has the receipt too. They are only a copy:
-    what proves the verdict is the artifact troth/<report id>/receipt.json.
+    `client` fetches the receipt. The run is `run_id`, or else the active one. The tags are written
+    last, so a run that has them has the receipt too. They are only a copy: what proves the verdict
+    is the artifact troth/<report id>/receipt.json.
+
+    >>> troth.mlflow.log_verdict(client, client.evaluate("gbdt"))
     """
     try:
         import mlflow

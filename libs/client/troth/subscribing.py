@@ -66,14 +66,14 @@ def subscribe(
     """Every event on `subject` after the position `after`, for `for` or `async for`.
 
     With a `bookmark` file, each event is noted there when the loop asks for the next one, and a
-    later subscription starts behind it. An event whose handling was cut short comes again.
-    `url` is by default TROTH_NATS_URL, or else that of the stack that `troth up` started.
-    `project`, or else TROTH_PROJECT, keeps one project's events. With neither, all come.
+    later subscription starts behind it. An event whose handling was cut short comes again. `url` is
+    by default TROTH_NATS_URL, or else that of the stack that `troth up` started. `project`, or else
+    TROTH_PROJECT, keeps one project's events. With neither, all come.
 
     An event comes as the ledger holds it, so its `type` or fields may be newer than this client.
 
-        for event in troth.subscribe(bookmark="deployer.bookmark"):
-            print(event.position, event.data["overall"])
+    >>> for event in troth.subscribe(bookmark="deployer.bookmark"):
+    ...     print(event.position, event.data["overall"])
     """
     if not _SUBJECT.fullmatch(subject):
         raise InvalidArgument("invalid_subject", f"Give a subject such as {VERDICTS}")

@@ -57,14 +57,14 @@ def verify(
 ) -> Verification:
     """Check a ledger export, or the receipt of a verdict, a protocol or a local run, offline.
 
-    `key` is the verifier keys that you trust, or files of them. Only a local run's receipt can be
-    checked without one. `checkpoints` are files that you kept, and an export is also held to the
-    one saved beside it. With a verdict's receipt, `export` adds the check that no earlier look took
-    place. A receipt with inputs is recomputed too, except by troth-client, which says so.
-    `timestamp_root` is the root certificates of timestamp authorities that you trust, as PEM files.
-    See the result's `ok`, `steps`, `existed_by` and `not_proved`:
+    `path` is the file to check. `key` is the verifier keys that you trust, or files of them. Only a
+    local run's receipt can be checked without one. `checkpoints` are files that you kept, and an
+    export is also held to the one saved beside it. With a verdict's receipt, `export` adds the
+    check that no earlier look took place. A receipt with inputs is recomputed too, except by
+    troth-client, which says so. `timestamp_root` is the root certificates of timestamp authorities
+    that you trust, as PEM files. See the result's `ok`, `steps`, `existed_by` and `not_proved`.
 
-        assert troth.verify("receipt.json", key="troth.key").ok
+    >>> assert troth.verify("receipt.json", key="troth.key").ok
     """
     path, keys = Path(path), [] if key is None else read_keys(key)
     notes = [read_note(each) for each in checkpoints]

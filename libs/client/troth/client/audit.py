@@ -63,8 +63,9 @@ class AuditCalls:
     ) -> Steps[list[AuditEvent]]:
         """The events that match every filter, oldest first.
 
-        `subject` is the id that an event is about, and `mentions` an id anywhere in it. `since` and
-        `until` are inclusive times, and `after` is a position.
+        `type` is a kind of event, and `actor` whoever caused it. `subject` is the id that an event
+        is about, and `mentions` an id anywhere in it. `since` and `until` are inclusive times, and
+        `after` is a position.
 
         >>> client.audit_events(type="verdict.issued", since="2026-03-01T00:00:00Z")
         """
@@ -74,7 +75,7 @@ class AuditCalls:
 
     @call
     def audit_event(self, id_or_position: str | int) -> Steps[AuditEvent]:
-        """One event, by its id or its position on the ledger.
+        """One event, by its `id_or_position` on the ledger.
 
         >>> client.audit_event(protocol.position).actor
         """
@@ -115,7 +116,7 @@ class AuditCalls:
 
     @call
     def lineage(self, report: Ref) -> Steps[list[AuditEvent]]:
-        """All that a report rests on. A model stands for its latest report.
+        """All that a `report` rests on. A model stands for its latest report.
 
         >>> events = client.lineage("gbdt")
         """
@@ -204,7 +205,7 @@ class AuditCalls:
 
     @call
     def export_ledger(self, path: File) -> Steps["Checkpoint"]:
-        """Save every entry, and beside them, as PATH.checkpoint, the checkpoint that signs them.
+        """Save every entry to `path`, and the checkpoint that signs them to PATH.checkpoint.
 
         Any timestamps are saved as PATH.timestamps.
 
@@ -265,9 +266,9 @@ class AuditCalls:
     ) -> Steps[Path]:
         """Save the receipt of a verdict or of a protocol, with the ledger's timestamps on it.
 
-        `with_inputs` takes a steward, and is recorded as an access. `since` is an earlier
-        checkpoint that its reader holds, to which it is then linked. `report` is a report, a
-        model for its latest, or a protocol.
+        It is written to `path`. `with_inputs` takes a steward, and is recorded as an access.
+        `since` is an earlier checkpoint that its reader holds, to which it is then linked. `report`
+        is a report, a model for its latest, or a protocol.
 
         >>> path = client.receipt("gbdt", "receipt.json")
         """
@@ -292,7 +293,7 @@ class AuditCalls:
 
     @call
     def restore_ledger(self, export: File | None = None) -> Steps[Restored]:
-        """Import what the database lacks: from an export with its checkpoint, then the stream.
+        """Import what the database lacks: from an `export` with its checkpoint, then the stream.
 
         >>> client.restore_ledger("backup/ledger.jsonl").imported
         """

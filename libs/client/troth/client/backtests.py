@@ -47,8 +47,11 @@ class BacktestCalls(EventDataCalls, BundleCalls, ScoringCalls):
         """Measure each scorer's days of warning, and its false alerts.
 
         Give one of `model`, `bundle` and `slot`. Give `cutoffs`, or `every`: a span such as "7d",
-        or "anchor". An alert is timely if the outcome follows within `useful_within_days`.
-        `alert_at` has a threshold for "model" and for each comparator, in place of a budget.
+        or "anchor". `engine` is "test_anchors" to replay sealed scores, or "full_book_out_of_time"
+        to score every entity at each cutoff. `counting` says which alerts earn a lead time:
+        "timely" ones, or "any_earlier". An alert is timely if the outcome follows within
+        `useful_within_days`. `alert_at` has a threshold for "model" and for each comparator, in
+        place of a budget.
 
         A backtest is a look at the holdout, so unless `anyway` it stops while that is fresh. The
         full book waits for a worker, or with `scoring` this call is that worker. With `wait=False`
@@ -92,7 +95,7 @@ class BacktestCalls(EventDataCalls, BundleCalls, ScoringCalls):
 
     @call
     def backtest_by_id(self, backtest_id: str) -> Steps[Backtest]:
-        """A backtest as it stands, with its report once it has one.
+        """The backtest with this `backtest_id` as it stands, with its report once it has one.
 
         >>> client.backtest_by_id(job.backtest_id).status
         """

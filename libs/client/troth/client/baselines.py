@@ -53,6 +53,8 @@ class BaselineCalls:
     ) -> Steps[list[BaselineRecord]]:
         """Bootstraps, promotions, resets and rollbacks that match every filter, newest first.
 
+        Filter by `suite`, by `action` (one of those four) or by `baseline_digest`.
+
         >>> client.baselines(suite="support", limit=1)
         """
         filters = {"suite": suite, "action": action, "baseline_digest": baseline_digest}
@@ -70,6 +72,8 @@ class BaselineCalls:
         limit: int | None = None,
     ) -> Steps[list[GateResultRecord]]:
         """Results of the gate that match every filter, newest first.
+
+        Filter by `suite`, `overall`, `baseline_digest`, `bypass_id` or `quarantine_id`.
 
         >>> client.gate_results(suite="support", overall="fail")
         """
@@ -99,7 +103,7 @@ class BaselineCalls:
 
     @call
     def quarantined_cases(self, quarantine_id: str) -> Steps[tuple[str, ...]]:
-        """The names of the cases in one quarantine.
+        """The names of the cases in the quarantine with this `quarantine_id`.
 
         >>> client.quarantined_cases(quarantine.quarantine_id)
         """
@@ -116,6 +120,8 @@ class BaselineCalls:
         limit: int | None = None,
     ) -> Steps[list[LocalRunRecord]]:
         """Recorded local runs that match every filter, newest first.
+
+        Filter by `name`, `protocol_digest` or `overall`.
 
         >>> client.local_runs(name="churn", overall="pass")
         """

@@ -67,6 +67,8 @@ class BundleCalls:
     def activate(self, slot: str, bundle: Ref, *, reason: str | None = None) -> Steps[SlotMove]:
         """Make `bundle` the active one in `slot`. The first activation makes the slot.
 
+        The `reason` is kept on the ledger.
+
         >>> client.activate("live", "gbdt@3", reason="Passed in May.")
         """
         path = f"/v1/slots/{segment(slot)}/activations"

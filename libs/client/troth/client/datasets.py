@@ -74,15 +74,21 @@ class DatasetCalls:
 
         `labels` maps each label to its column, which by default has the label's name. `protocol`
         supplies its labels, slices, weight, holdout and temporal plan. With neither, the server's
-        only protocol does. `independent` says that the entities are unrelated, although an
-        unbound column such as `customer` repeats among them.
+        only protocol does. `independent` says that the entities are unrelated, although an unbound
+        column such as `customer` repeats among them.
 
         In a long table, all rows of one `case` are one target, and by default an entity.
 
         `entity` is the column of whom each row is about, `anchor` that of when the prediction is
         made, and `target` that of a row's own id. `split` holds train, validation or test, and
-        `weight` how much each row counts. The other columns, and `reading` options such as
-        `timezone`, are in docs/files.md.
+        `weight` how much each row counts. `slices` are columns that split the results into groups,
+        and safeguards are fitted on `features`.
+
+        To catch leakage, `outcome_at` is the column of when each outcome happened, `available_at`
+        that of when it became known, and `target_end` that of when its period ends. `revision`
+        tells a row from its corrections. A `temporal_plan` splits the rows by time.
+
+        `name` is by default the file's. Datasets with one `holdout_id` share their record of looks.
 
         >>> client.add_dataset("may.csv", entity="customer", labels={"churned": "left"})
         """
@@ -167,7 +173,7 @@ class DatasetCalls:
 
     @call
     def rows(self, dataset: Ref, split: Split, *, outcomes: bool = False) -> Steps["pl.DataFrame"]:
-        """One split of a dataset, as a Polars frame.
+        """One `split` of a dataset, as a Polars frame.
 
         Train and validation rows come with their outcomes. Test rows come without, unless a steward
         asks for `outcomes`, which spends the holdout.
@@ -185,7 +191,9 @@ class DatasetCalls:
     def export_rows(
         self, dataset: Ref, split: Split, path: str | PathLike[str], *, outcomes: bool = False
     ) -> Steps[Path]:
-        """As `rows`, streamed to a file: Parquet if its name says so, and otherwise CSV.
+        """As `rows`, with the same `split` and `outcomes`, streamed to a file.
+
+        It is Parquet if `path` says so, and otherwise CSV.
 
         >>> client.export_rows("may", "test", "test.csv")
         """
@@ -199,7 +207,9 @@ class DatasetCalls:
     def holdout_accesses(
         self, holdout: Ref, *, limit: int | None = None
     ) -> Steps[list[AccessRecord]]:
-        """The receipts of a holdout, newest first. Give its `holdout_id` or one of its datasets.
+        """The recorded looks at a holdout, newest first.
+
+        `holdout` is its `holdout_id`, or one of its datasets.
 
         >>> looks = client.holdout_accesses("may")
         """
@@ -218,8 +228,8 @@ class DatasetCalls:
     ) -> Steps[AccessRecord]:
         """Put on the ledger, for good, that someone saw these outcomes outside Troth.
 
-        `holdout` is a `holdout_id` or a dataset, and `partition` the split that was seen. Every
-        reader can see the `note`.
+        `holdout` is a `holdout_id` or a dataset, and `partition` the split that was seen. `purpose`
+        is development, tuning or verification. Every reader can see the `note`.
 
         >>> client.record_look("may", note="Plotted churn by region.")
         """

@@ -55,10 +55,10 @@ class EvaluationCalls:
         anyway: bool = False,
         timeout: float | None = None,
     ) -> Steps[list[Evaluation]]:
-        """Judge several candidates in turn, each as one of the protocol's `looks`.
+        """Judge several candidate `models` in turn, each as one of the protocol's `looks`.
 
         Scores that are sealed after the first look cannot be confirmatory. So unless `anyway`, all
-        are checked before any is judged. The other arguments are those of `evaluate`.
+        are checked before any is judged. `protocol` and `seed` are as in `evaluate`.
 
         >>> [it.report.verdict.overall for it in client.evaluate_all(["forest", "gbdt"], "churn")]
         """
@@ -86,7 +86,7 @@ class EvaluationCalls:
     def check(
         self, model: Ref, protocol: Ref | None = None, *, seed: int | None = None
     ) -> Steps[EvaluationCheck]:
-        """What `evaluate` would do with the same arguments. It spends nothing.
+        """What `evaluate` would do with the same `model`, `protocol` and `seed`. It spends nothing.
 
         `smallest_gains` estimates how large an improvement each criterion needs at this size.
 
@@ -107,7 +107,7 @@ class EvaluationCalls:
     ) -> Steps[Evaluation]:
         """The same terms on the validation split. It spends no look and issues no verdict.
 
-        The arguments are those of `evaluate`.
+        `model`, `protocol` and `seed` are as in `evaluate`.
 
         >>> client.trial("gbdt", "churn").report
         """
@@ -120,7 +120,8 @@ class EvaluationCalls:
     ) -> Steps[Evaluation]:
         """An evaluation or a trial by its `report_id`, or a model's latest evaluation.
 
-        With `wait` it returns once the job has ended, within `timeout` seconds. This is not a look.
+        `evaluation` is that id or the model. With `wait` it returns once the job has ended, within
+        `timeout` seconds. This is not a look.
 
         >>> client.evaluation("gbdt", wait=True).report
         """

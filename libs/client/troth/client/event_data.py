@@ -42,8 +42,9 @@ class EventDataCalls:
     ) -> Steps[SnapshotRecord]:
         """Pin one event table, or a list of them. The same events again return the first record.
 
-        `entity`, `time`, `type` and `value` name columns. `complete_through` says that the tables
-        hold every event up to that time. For numeric times, give `time_unit="cycles"` or "steps".
+        `entity`, `time`, `type` and `value` name columns, and `name` the snapshot.
+        `complete_through` says that the tables hold every event up to that time. For numeric times,
+        give `time_unit="cycles"` or "steps".
 
         >>> client.add_snapshot("events/", entity="customer", time="at", timezone="UTC")
         """
@@ -101,9 +102,11 @@ class EventDataCalls:
         each entity with an event in the last `active_within`, such as "180d".
 
         `protocol` supplies labels, holdout and temporal plan. Without it and without `labels`, the
-        server's only protocol does. `observations` has a table for each observed label. `test` and
-        `validation` are shares of the entities. With `wait=False` it returns at once, and `timeout`
-        bounds the wait in seconds.
+        server's only protocol does. `observations` has a table for each observed label, and
+        `observation_columns` names their columns. `test` and `validation` are shares of the
+        entities, and a `temporal_plan` splits by time instead. `name` and `holdout_id` are as in
+        `add_dataset`. With `wait=False` it returns at once, and `timeout` bounds the wait in
+        seconds.
 
         >>> client.build_dataset(start="2026-01-01", end="2026-06-30", every="month")
         """
@@ -147,7 +150,7 @@ class EventDataCalls:
     ) -> Steps["pl.DataFrame"]:
         """Each target's own events up to its anchor: `target`, `days_before_anchor` and more.
 
-        `max_events` keeps only each target's latest.
+        `split` chooses the targets, and `max_events` keeps only each target's latest.
 
         >>> events = client.past_events("shop", "train", max_events=100)
         """
@@ -167,7 +170,9 @@ class EventDataCalls:
         *,
         max_events: int | None = None,
     ) -> Steps[Path]:
-        """As `past_events`, streamed to a file: Parquet if its name says so, and otherwise CSV.
+        """As `past_events`, with the same `split` and `max_events`, streamed to a file.
+
+        It is Parquet if `path` says so, and otherwise CSV.
 
         >>> client.export_past_events("shop", "test", "events.parquet")
         """

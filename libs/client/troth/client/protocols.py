@@ -28,7 +28,7 @@ class ProtocolCalls:
     def declare(self, source: Source) -> Steps[ProtocolRecord]:
         """Declare a protocol with its labels and comparators, from a YAML file or a mapping.
 
-        The same terms again return the first record.
+        `source` is the file or the mapping. The same terms again return the first record.
 
         >>> protocol = client.declare("protocol.yaml")
         """
@@ -65,10 +65,10 @@ class ProtocolCalls:
         classes: Sequence[str | int] | None = None,
         **settings: Any,
     ) -> Steps[LabelRecord]:
-        """Declare an outcome to be predicted.
+        """Declare an outcome to be predicted, under a `name`.
 
-        A binary label's `classes` are the negative, then the positive. `settings` are a label's
-        other fields, such as `clip`.
+        `task` is binary, multiclass, regression, ranking or measure. A binary label's `classes` are
+        the negative, then the positive. `settings` are a label's other fields, such as `clip`.
 
         >>> client.add_label("churned", "binary", ["No", "Yes"])
         """
@@ -76,7 +76,7 @@ class ProtocolCalls:
 
     @call
     def add_comparator(self, name: str, configuration: Any = None) -> Steps[ComparatorRecord]:
-        """Declare a scorer that models are judged against.
+        """Declare a scorer that models are judged against, under a `name`.
 
         `configuration` is any JSON that describes it, and is part of its id.
 

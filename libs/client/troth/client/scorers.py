@@ -35,10 +35,11 @@ class ScorerCalls:
     ) -> Steps[ModelRecord]:
         """Register a model against the dataset that will judge it (by default the only one).
 
-        `artifact_digest` is what a rollout asks about, and `configuration` is held to a protocol's
-        `candidates`. `inputs="opaque"` says that it reads what safeguards cannot,
-        `observation_time` that its scores move as time passes, and `baseline_unavailable` why no
-        linear safeguard can be fitted.
+        `name` and `version` tell it from the others. `trained_on` is "external" if it did not learn
+        from the dataset's train split. `artifact_digest` is what a rollout asks about, and
+        `configuration` is held to a protocol's `candidates`. `inputs="opaque"` says that it reads
+        what safeguards cannot, `observation_time` that its scores move as time passes, and
+        `baseline_unavailable` why no linear safeguard can be fitted.
 
         >>> model = client.add_model("gbdt", "may", version="3")
         """
@@ -60,7 +61,9 @@ class ScorerCalls:
 
     @call
     def find_or_add_model(self, name: str, dataset: Ref | None = None) -> Steps[ModelRecord]:
-        """The model of that id or `NAME[@VERSION]`, registered first if the dataset has none.
+        """The model with this `name`, registered first if the dataset has none.
+
+        The name may be an id, or `NAME@VERSION`.
 
         >>> model = client.find_or_add_model("gbdt@3", "may")
         """
@@ -121,14 +124,15 @@ class ScorerCalls:
     ) -> Steps[ScoresRecord]:
         """Seal a model's or a comparator's scores. The first set for a split and run is final.
 
-        Give `column` where the dataset has one label, and otherwise `labels`, by label. `dataset`
-        is by default the model's own, or else the only one, and the key columns are named as its
-        are. With `protocol`, the scores are checked against it before they are sealed. `holds`
-        settles a column of whole numbers that could be "scores" or "classes".
+        `scorer` is the model or comparator, and `split` the rows that it scored. Give `column`
+        where the dataset has one label, and otherwise `labels`, by label. `dataset` is by default
+        the model's own, or else the only one, and the key columns `entity` and `target` are named
+        as its are. With `protocol`, the scores are checked against it before they are sealed.
+        `holds` settles a column of whole numbers that could be "scores" or "classes".
 
         In a long table, the rows of one `case` are averaged, and `value` is their column. `by` is
-        the column of scorers, in which this one has its own name or else `name`. `where` keeps
-        the rows that have these values.
+        the column of scorers, in which this one has its own name or else `name`. `where` keeps the
+        rows that have these values.
 
         `as_of` is the column of when each score was given, `run` names one run of a scorer that
         varies, and `partial` allows unanswered targets. With `replace`, a steward's scores for a
@@ -199,7 +203,7 @@ class ScorerCalls:
 
     @call
     def score_set(self, scores_id: str) -> Steps[ScoresRecord]:
-        """One sealed set of scores, by its id.
+        """One sealed set of scores, by its `scores_id`.
 
         >>> client.score_set(protocol.pinned_scores[0]).counts
         """

@@ -32,8 +32,9 @@ class StudyCalls:
     ) -> Steps[Study]:
         """Start judging a model under a `before_outcomes` protocol, by default the only one.
 
-        `model` is `NAME[@VERSION]`, and names its column of predictions. `artifact_digest` is what
-        a rollout asks about, and `configuration` is held to the protocol's `candidates`.
+        `name` is the study's own. `model` is `NAME[@VERSION]`, and names its column of predictions.
+        `artifact_digest` is what a rollout asks about, and `configuration` is held to the
+        protocol's `candidates`.
 
         >>> client.start_study("march", "challenger", model="gbdt", artifact_digest="sha256:...")
         """
@@ -105,8 +106,9 @@ class StudyCalls:
     ) -> Steps[StudyUpdate]:
         """Supply outcomes, in any order and any number of batches. It takes a steward.
 
-        Each label's column has its name, unless `columns` gives another. `outcome_at` is the column
-        of when each outcome happened. `skip_unsealed` allows rows that have no prediction.
+        `entity` and `anchor` are the key columns, by default named as with the predictions. Each
+        label's column has its name, unless `columns` gives another. `outcome_at` is the column of
+        when each outcome happened. `skip_unsealed` allows rows that have no prediction.
 
         With `complete_through`, every row that had matured by then and still has no outcome gets
         the class `rest`, or "unknown". The table may then be left out.
@@ -168,6 +170,8 @@ class StudyCalls:
     @call
     def stop_study(self, study: Ref, *, reason: str | None = None) -> Steps[Study]:
         """End a study with no verdict. From its first look on, that is a failed attempt.
+
+        The `reason` is kept on the ledger.
 
         >>> client.stop_study("march", reason="The feature store was wrong.")
         """

@@ -27,9 +27,10 @@ class SuiteCalls:
     ) -> Steps[ProtocolRecord]:
         """Declare a `before_answers` protocol together with all that it pins. For a steward.
 
-        `suite` is a long table of the comparators' answers. Its cases become the dataset, named
-        by the protocol's `dataset`, and its values the comparators' sealed scores. `by` is needed
-        if the table has several scorers. The other arguments are as in `add_scores`.
+        `source` is the protocol's file or mapping, and `suite` is a long table of the comparators'
+        answers. Its cases become the dataset, named by the protocol's `dataset`, and its values the
+        comparators' sealed scores. `by` is needed if the table has several scorers. `case`, `value`
+        and `where` are as in `add_scores`.
 
         >>> client.declare_on_suite("protocol.yaml", "current.jsonl", case="id", value="passed")
         """

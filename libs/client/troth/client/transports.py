@@ -74,6 +74,10 @@ class BlockingTransport(_Transport, Blocking):
         self._http = httpx.Client(**settings)
 
     def close(self) -> None:
+        """Close the connections, as the end of a `with` block does.
+
+        >>> client.close()
+        """
         self._http.close()
 
     def __enter__(self) -> Self:

@@ -69,13 +69,14 @@ def compare(
     record: bool = True,
     **source: Unpack[ResultsSource],
 ) -> GateResult:
-    """Judge `results` against the baseline file of this suite and dataset version.
+    """Judge `results` against the `baseline` file of this `suite` and `dataset_version`.
 
     `policy` is a YAML file, a dict or a `GatePolicy`. `provenance` says what produced the run, and
-    `run_url` where it ran. The other arguments are those of `read_results`.
+    `run_url` where it ran. With `record`, the result also goes on the ledger, if a server is
+    configured. `source` holds the arguments of `read_results`.
 
-        place = {"baseline": "base.json", "suite": "support", "dataset_version": "3"}
-        compare("change.csv", **place, policy="policy.yaml").overall  # pass, warn or fail
+    >>> place = {"baseline": "base.json", "suite": "support", "dataset_version": "3"}
+    >>> troth.gate.compare("change.csv", **place, policy="policy.yaml").overall
     """
     place = _place(results, baseline, suite, dataset_version, source)
     with ThreadPoolExecutor(1) as pool:  # Polars reads the baseline while Python reads the rest.
@@ -107,11 +108,12 @@ def bootstrap(
     record: bool = True,
     **source: Unpack[ResultsSource],
 ) -> Written:
-    """Write a suite's first baseline, of every column of numbers or just `metrics`.
+    """Write a suite's first `baseline`, of every column of numbers in `results` or just `metrics`.
 
-    The cases in `quarantine` are never compared. The other arguments are as in `compare`.
+    The cases in `quarantine` are never compared. `suite`, `dataset_version`, `provenance`, `record`
+    and `source` are as in `compare`.
 
-        bootstrap("main.csv", baseline="base.json", suite="support", dataset_version="3")
+    >>> troth.gate.bootstrap("main.csv", baseline="base.json", suite="qa", dataset_version="3")
     """
     place = _place(results, baseline, suite, dataset_version, source)
     place.refuse_if_taken()
@@ -135,13 +137,14 @@ def promote(
     record: bool = True,
     **source: Unpack[ResultsSource],
 ) -> Written:
-    """Add `results` to the baseline's promoted runs, keeping the old file as NAME.previous.json.
+    """Add `results` to the `baseline`'s promoted runs. The old file is kept as NAME.previous.json.
 
     Only a `reset` forgets the promoted runs, drops cases or metrics, or changes the dataset.
     `release` ends cases' quarantine. Of a `policy`, only the quarantine is used: those cases may be
-    absent from the results. The other arguments are as in `bootstrap`.
+    absent from the results. `suite`, `dataset_version`, `metrics`, `quarantine`, `provenance`,
+    `record` and `source` are as in `bootstrap`.
 
-        promote("change.csv", baseline="base.json", suite="support", dataset_version="3")
+    >>> troth.gate.promote("change.csv", baseline="base.json", suite="qa", dataset_version="3")
     """
     excused = as_model(policy, GatePolicy).quarantined if policy else ()
     place = _place(results, baseline, suite, dataset_version, source)
@@ -158,7 +161,9 @@ def promote(
 def rollback(*, baseline: File, record: bool = True) -> Written:
     """Undo the last promotion. The baseline that it wrote is kept as NAME.rolled-back.json.
 
-    For example, `rollback(baseline="base.json").digest` is that of the baseline before.
+    `baseline` is its file, and `record` is as in `compare`.
+
+    >>> troth.gate.rollback(baseline="base.json").digest
     """
     path = Path(baseline)
     previous = store.previous_baseline(path)

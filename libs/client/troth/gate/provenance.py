@@ -27,7 +27,10 @@ def _as_one(values: tuple[str, ...]) -> str:
 
 
 def recordings_digest(path: Path) -> str:
-    """The digest of a file, or of a folder's files and their names."""
+    """The digest of the file at `path`, or of a folder's files and their names.
+
+    >>> troth.gate.Provenance(recordings_digest=troth.gate.recordings_digest("cassettes"))
+    """
     files = [file for file in path.rglob("*") if file.is_file()] if path.is_dir() else [path]
     if not files:
         raise InvalidArgument("no_recordings", f"{path} holds no file. Check the path.")

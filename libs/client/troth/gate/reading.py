@@ -37,10 +37,10 @@ def read_results(
 
     `source` is a file, a folder, a glob or a list of JUnit reports, or a pandas, Polars or Arrow
     table. `case` is the column that names the cases, and `where` keeps the rows with these values.
-    Of a table with several models, `by` is their column and `model` the one to read. `value` is
-    the only column to measure.
+    Of a table with several models, `by` is their column and `model` the one to read. `value` is the
+    only column to measure. `options` say how to read the file, such as `delimiter`.
 
-        run = read_results("samples.jsonl", case="doc_id", where={"filter": "strict-match"})
+    >>> run = troth.gate.read_results("samples.jsonl", case="doc_id", where={"filter": "strict"})
     """
     results = source if isinstance(source, Results) else None
     if reports := _junit_reports(source):

@@ -21,9 +21,9 @@ def marker(suite: str) -> str:
 
 
 def render_comment(result: GateResult, run_url: str | None = None) -> str:
-    """The Markdown for what `gate.compare` returned, with a link to `run_url`.
+    """The Markdown for a `result` of `gate.compare`, with a link to `run_url`.
 
-    For example, `Path("comment.md").write_text(render_comment(result))`.
+    >>> Path("comment.md").write_text(troth.gate.render_comment(result))
     """
     body = [
         *draw(tables.results(result)),

@@ -77,11 +77,14 @@ def compare(
 ) -> Compared:
     """Compare a model with each reference on the same rows. The result is exploratory.
 
-    Every array has one value for each row: a list, or a NumPy, pandas, Polars or Arrow array.
-    Class probabilities are a matrix whose columns follow `classes` (by default the sorted values
-    of `truth`, as in scikit-learn), or a frame or mapping with a column for each class.
-    With `truth=None`, each
-    scorer's own values are compared, and `objective` says which way is better.
+    Every array has one value for each row: a list, or a NumPy, pandas, Polars or Arrow array. Class
+    probabilities are a matrix whose columns follow `classes` (by default the sorted values of
+    `truth`, as in scikit-learn), or a frame or mapping with a column for each class. With
+    `truth=None`, each scorer's own values are compared, and `objective` says which way is better.
+
+    `metrics` are by default the task's usual one. The intervals take `resamples` draws from the
+    `seed`, and rows with the same `entities` are drawn together. `timezone` and `date_format` say
+    how to read `times`.
 
     `weights` say how much each row counts, as scikit-learn's `sample_weight` does.
     `weighting="entity"` counts each of the `entities` alike instead.
@@ -97,13 +100,13 @@ def compare(
     `entities`, `times`, `weights`, `slices` and `outcomes` (the truth) name its columns.
 
     `protocol` is a protocol's file or mapping, whose terms then decide. `references` and `slices`
-    give what it names, and a protocol of bars alone needs no reference. The first argument may
-    then be a table, with `model`, `references` and `outcomes` naming its columns, as a protocol
-    of several labels needs: `model={"churned": "p_new", "cost": "cost_new"}`.
+    give what it names, and a protocol of bars alone needs no reference. The first argument may then
+    be a table, with `model`, `references` and `outcomes` naming its columns, as a protocol of
+    several labels needs: `model={"churned": "p_new", "cost": "cost_new"}`.
 
-    `settings` are the options of `troth compare`, such as `positive`, `margins`,
-    `method`, `alpha`, `payoffs` and `list_size`. `threshold` is one number, or a mapping from
-    "model" and each reference's name.
+    `settings` are the options of `troth compare`, such as `positive`, `margins`, `method`, `alpha`,
+    `payoffs` and `list_size`. `threshold` is one number, or a mapping from "model" and each
+    reference's name.
 
     >>> troth.compare(churned, new_scores, {"current": old_scores}, "auc").report.verdict.overall
     """

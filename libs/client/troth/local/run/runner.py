@@ -49,6 +49,7 @@ def run(
 
     `config` is a YAML file or a mapping, and only the outputs that it names are written. `protocol`
     names the definition, if the config does not. `record` applies if a server is configured.
+    `independent` says that the rows are unrelated, although an unbound id column repeats.
 
     >>> troth.run("run.yaml", protocol="troth://generic/binary@1.0.0").overall
     """
