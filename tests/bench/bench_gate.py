@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tests.bench.figure import Figure, best_seconds
+from tests.bench.figure import Figure, median_seconds
 
 FLAGS = ["--baseline", "base.json", "--suite", "s", "--dataset-version", "1", "--no-record"]
 POLICY = """
@@ -61,18 +61,18 @@ def run():
         for cases in (1_000, 100_000, 1_000_000):
             _prepare(folder, cases)
             _process(folder, "-m", "troth", "gate", "bootstrap", "old.csv", *FLAGS)
-            seconds[cases] = best_seconds(lambda: _process(folder, *compare))
-            peer = best_seconds(lambda: _process(folder, "-c", SCRIPT), repeat=2)
+            seconds[cases] = median_seconds(lambda: _process(folder, *compare))
+            peer = median_seconds(lambda: _process(folder, "-c", SCRIPT))
             limit = 1 if cases == 1_000 else None
             yield Figure(f"compare, {cases:,} cases", seconds[cases], "s", at_most=limit)
             lead = 1 if cases < 1_000_000 else 2
             yield Figure("  against a pandas and SciPy script", peer / seconds[cases], "x", lead)
         yield Figure("peak memory, 1,000,000 cases", _process(folder, *compare), "MB")
         promote = ["-m", "troth", "gate", "promote", "new.csv", *FLAGS]
-        took = best_seconds(lambda: _process(folder, *promote), repeat=1)
+        took = median_seconds(lambda: _process(folder, *promote), repeat=1)
         yield Figure("promote, 1,000,000 cases", took, "s")
         # Now the baseline holds means as well as the last run, and the script still reads two runs.
-        took = best_seconds(lambda: _process(folder, *compare))
+        took = median_seconds(lambda: _process(folder, *compare))
         yield Figure("compare, 1,000,000 cases, after a promotion", took, "s")
         yield Figure("  against a pandas and SciPy script", peer / took, "x")
     growth = seconds[1_000_000] / seconds[100_000]

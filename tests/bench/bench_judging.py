@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 import troth
-from tests.bench.figure import Figure, best_seconds
+from tests.bench.figure import Figure, median_seconds
 from tests.unit.judging.building import churn, declared, judge, scorers, targets
 from troth_reports.verdict.html import report_html
 from troth_stats.analysis import analyse
@@ -30,12 +30,12 @@ def in_process(count):
         analysis = analyse(Sample("binary", truth), {"new": good, "old": weak}, ["auc"])
         analysis.compare("auc", "new", "old").interval()
 
-    alone = best_seconds(kernel, repeat)
+    alone = median_seconds(kernel, repeat)
     for name, call in (
         ("measure and conclude", lambda: judge(protocol, rows, sealed)),
         ("troth.compare", lambda: troth.compare(truth, good, {"old": weak})),
     ):
-        seconds = best_seconds(call, repeat)
+        seconds = median_seconds(call, repeat)
         title, note = f"{name}, {count:,} rows", f"{1000 * seconds:.1f} ms in all"
         if count <= 1000:
             yield Figure(title, 1000 * (seconds - alone), "ms more than the kernel", note=note)
@@ -49,7 +49,7 @@ def command(count, folder):
     pl.DataFrame({"truth": truth, "new": good, "old": weak}).write_csv(path)
 
     def seconds(*arguments):
-        return best_seconds(
+        return median_seconds(
             lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
         )
 
@@ -75,4 +75,4 @@ def run():
         yield from (command(count, folder) for count in (1000, 1_000_000))
     truth, good, weak = churn(1000)
     report = troth.compare(truth, good, {"old": weak}, ["auc", "brier", "f1"]).report
-    yield Figure("an HTML report", 1000 * best_seconds(lambda: report_html(report)), "ms")
+    yield Figure("an HTML report", 1000 * median_seconds(lambda: report_html(report)), "ms")

@@ -1,9 +1,12 @@
 """The paired AUC bootstrap for two scorers, against SciPy with scikit-learn, and rapidstats."""
 
+from dataclasses import replace
+
+import numpy as np
 import rapidstats
 
 from tests.bench.bootstraps import problem, scipy_seconds, troth_seconds
-from tests.bench.figure import Figure, best_seconds
+from tests.bench.figure import Figure, median_seconds
 from troth_stats.warming import warm
 
 RESAMPLES = 1000
@@ -17,7 +20,7 @@ def rapidstats_seconds(case, drawn):
     def both():
         return [bootstrap.roc_auc(truth, scores) for scores in (case.model, case.reference)]
 
-    return best_seconds(both, 1) / drawn * RESAMPLES
+    return median_seconds(both, 1) / drawn * RESAMPLES
 
 
 def run():
@@ -29,6 +32,10 @@ def run():
             name = f"auc, {rows:,} rows, {'tied' if tied else 'continuous'} scores"
             ours = troth_seconds(case, ["auc"], RESAMPLES)
             yield Figure(name, ours, "s", note=f"two scorers, {RESAMPLES:,} resamples")
+            weights = np.random.default_rng(0).lognormal(size=rows)
+            uneven = replace(case, sample=replace(case.sample, weights=weights))
+            weighted = troth_seconds(uneven, ["auc"], RESAMPLES)
+            yield Figure("  with row weights, over without", weighted / ours, "x", at_most=3)
             peers = (
                 ("SciPy", scipy_seconds(case, "auc", RESAMPLES, by_scipy), by_scipy, 400),
                 ("rapidstats", rapidstats_seconds(case, by_rapidstats), by_rapidstats, 100),

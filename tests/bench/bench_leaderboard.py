@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import troth
-from tests.bench.figure import Figure, best_seconds
+from tests.bench.figure import Figure, median_seconds
 
 LAYOUT = {"by": "model", "case": "item", "value": "score", "objective": "maximize"}
 
@@ -41,17 +41,17 @@ def run():
     peer(long_table(3, 50))
     troth.leaderboard(long_table(3, 50), **LAYOUT)
     table = long_table(20, 2000)
-    ours = best_seconds(partial(troth.leaderboard, table, **LAYOUT))
-    theirs = best_seconds(partial(peer, table), repeat=1)
+    ours = median_seconds(partial(troth.leaderboard, table, **LAYOUT))
+    theirs = median_seconds(partial(peer, table), repeat=1)
     note = f"{ours:.3f} s against {theirs:.1f} s"
     yield Figure("20 models on 2,000 cases", theirs / ours, "x evalstats", at_least=100, note=note)
     for kind, passes in (("passes", True), ("real numbers", False)):
         table = long_table(100, 10_000, passes=passes)
-        seconds = best_seconds(partial(troth.leaderboard, table, **LAYOUT))
+        seconds = median_seconds(partial(troth.leaderboard, table, **LAYOUT))
         yield Figure(f"100 models on 10,000 cases, {kind}", seconds, "s")
     with tempfile.TemporaryDirectory() as folder:
         long_table(100, 10_000).to_csv(Path(folder, "runs.csv"), index=False)
         options = [word for name, it in LAYOUT.items() for word in (f"--{name}", it)]
         command = [sys.executable, "-m", "troth", "leaderboard", "runs.csv", *options]
         whole = partial(subprocess.run, command, cwd=folder, check=True, capture_output=True)
-        yield Figure("The passes, as a command on a CSV file", best_seconds(whole), "s")
+        yield Figure("The passes, as a command on a CSV file", median_seconds(whole), "s")

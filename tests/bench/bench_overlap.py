@@ -10,7 +10,7 @@ import asyncpg
 import psutil
 
 import troth
-from tests.bench.figure import Figure, best_seconds
+from tests.bench.figure import Figure, median_seconds
 from tests.e2e.study import customers
 from tests.stack import running_fleet
 
@@ -43,7 +43,7 @@ def start_seconds(replica, client, dataset):
     times = []
     for _ in range(5):
         replica.stop()
-        times.append(best_seconds(lambda: (replica.start(), client.outlook(dataset)), 1))
+        times.append(median_seconds(lambda: (replica.start(), client.outlook(dataset)), 1))
     return min(times)
 
 
@@ -71,7 +71,7 @@ def run(datasets=20):
 
         def add_and_look():
             seconds = (
-                best_seconds(lambda: client.outlook(add(customers(1000))), 1) for _ in "x" * 15
+                median_seconds(lambda: client.outlook(add(customers(1000))), 1) for _ in "x" * 15
             )
             return median(seconds)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import troth
-from tests.bench.figure import Figure, best_seconds
+from tests.bench.figure import Figure, median_seconds
 from troth_stats.analysis import analyse
 from troth_stats.terms import IntervalMethod, Sample
 from troth_stats.warming import warm
@@ -49,15 +49,15 @@ def against_ranx(ranx, queries, items):
 
     expected = theirs().results["new"]
     assert all(abs(c.model - expected[c.metric]) < 1e-12 for c in ours().criteria)
-    mine, peer = best_seconds(ours, 3), best_seconds(theirs, 2)
+    mine, peer = median_seconds(ours, 3), median_seconds(theirs, 2)
     note = f"{mine:.3f} s against {peer:.3f} s"
     yield Figure(f"four metrics, tested, {shape}", peer / mine, "x", at_least=2, note=note)
 
     qrels, (run, _) = loaded()
     sample = Sample("ranking", table.grade.to_numpy(), np.arange(len(table)) // items)
     scores, no_interval = {"new": table.new.to_numpy()}, IntervalMethod(resamples=0)
-    mine = best_seconds(lambda: analyse(sample, scores, METRICS, method=no_interval), 3)
-    peer = best_seconds(lambda: ranx.evaluate(qrels, run, METRICS), 3)
+    mine = median_seconds(lambda: analyse(sample, scores, METRICS, method=no_interval), 3)
+    peer = median_seconds(lambda: ranx.evaluate(qrels, run, METRICS), 3)
     note = f"{mine:.3f} s against {peer:.3f} s, for which ranx has loaded and sorted the run"
     yield Figure(f"four metrics, values alone, {shape}", peer / mine, "x", note=note)
 

@@ -14,7 +14,7 @@ import psutil
 from sklearn.metrics import roc_auc_score
 
 import troth
-from tests.bench.figure import Figure, best_seconds
+from tests.bench.figure import Figure, median_seconds
 from tests.e2e.study import Study, customers, unique
 from tests.stack import running_stack
 
@@ -55,18 +55,22 @@ def upload_to_verdict(client, folder, rows):
     return [later - earlier for earlier, later in pairwise(marks)]
 
 
-def large(client, folder):
-    upload_to_verdict(client, folder, customers(5_000))
-    rows = customers(1_000_000)
+def large(folder):
+    """Each run has a stack of its own, so that none pays for merging another's index."""
+    rows, runs = customers(1_000_000), []
     truth, scores = (rows["left"] == "Yes").to_numpy(), rows["good"].to_numpy()
-    peer = best_seconds(lambda: roc_auc_score(truth, scores))
-    parts = upload_to_verdict(client, folder, rows)
+    peer = median_seconds(lambda: roc_auc_score(truth, scores), 5)
+    for name in "xyz":
+        with running_stack(folder / name) as stack, troth.Client(stack.url, stack.token) as client:
+            upload_to_verdict(client, folder, customers(5_000))
+            runs.append(upload_to_verdict(client, folder, rows))
+    parts = sorted(runs, key=sum)[1]
     note = "dataset {:.1f} s, scores {:.1f} s, evaluation {:.1f} s".format(*parts)
     yield Figure(
         "1,000,000 rows, three scorers, ten metrics: first upload to verdict",
         sum(parts) / peer,
         "calls of roc_auc_score",
-        at_most=50,
+        at_most=12,
         note=f"{note}; one call {peer:.2f} s",
     )
 
@@ -135,9 +139,9 @@ def accesses(client, http):
 def run():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        yield from large(folder)
         with running_stack(folder / "a") as stack, troth.Client(stack.url, stack.token) as client:
             yield from small(stack, client)
-            yield from large(client, folder)
             yield from largest(stack, client, folder)
         with running_stack(folder / "b") as stack, troth.Client(stack.url, stack.token) as client:
             yield from accesses(client, stack.http())

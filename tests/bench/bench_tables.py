@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from tests.bench.figure import Figure, best_seconds
+from tests.bench.figure import Figure, median_seconds
 from troth_contracts.columns import DatasetColumns, ScoreColumns
 from troth_contracts.labels import Label
 from troth_tables.alignment import check_scores
@@ -62,9 +62,9 @@ def reading():
         folder = Path(name)
         for rows, repeat in ((1000, 20), (1_000_000, 2)):
             write_files(folder, rows)
-            read = best_seconds(lambda: read_table(folder / "scores.csv"), repeat)
-            ours = best_seconds(lambda: seal(folder), repeat)
-            peer = best_seconds(lambda: join_with_pandas(folder), repeat)
+            read = median_seconds(lambda: read_table(folder / "scores.csv"), repeat)
+            ours = median_seconds(lambda: seal(folder), repeat)
+            peer = median_seconds(lambda: join_with_pandas(folder), repeat)
             yield Figure(f"read {rows:,} rows of CSV", read * 1000, "ms")
             yield Figure(
                 f"read, bind and seal a dataset and scores of {rows:,} rows",
@@ -86,6 +86,6 @@ def run():
 if __name__ == "__main__":
     step, folder, rows = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
     steps = {"write": lambda: write_files(folder, rows), "seal": lambda: seal(folder)}
-    seconds = best_seconds(steps[step], 1)
+    seconds = median_seconds(steps[step], 1)
     status = Path("/proc/self/status").read_text()
     print(seconds, int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9)

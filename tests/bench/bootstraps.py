@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special, stats
 from sklearn import metrics as sk
 
-from tests.bench.figure import best_seconds
+from tests.bench.figure import median_seconds
 from tests.unit.stats.literal import literal
 from troth_metrics.catalog import METRICS
 from troth_metrics.scored import MetricSettings
@@ -55,7 +55,7 @@ def troth_seconds(case, metrics, resamples, repeat=3):
             found = analysis.compare(metric, "model", "reference")
             assert found.interval() and found.p_value is not None  # noqa: PT018
 
-    return best_seconds(judge, repeat)
+    return median_seconds(judge, repeat)
 
 
 def _top_hits(metric, truth, scores):

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from statistics import median
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,10 @@ class Figure:
         return f"| {' | '.join(cells)} |"
 
 
-def best_seconds(call, repeat=3):
+def median_seconds(call, repeat=3):
     times = []
     for _ in range(repeat):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
-    return min(times)
+    return median(times)

@@ -5,7 +5,6 @@ import itertools
 import json
 import re
 import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,6 +17,7 @@ import troth
 from tests.e2e.console.reading import visitor
 from tests.e2e.study import Study, customers
 from tests.formats.samples import sample_data
+from tests.old_release import install
 from tests.router import routing
 from tests.stack import Fleet, Replica, Servers, answers, eventually, plain_environment
 from troth_contracts.ledger import parse_entry
@@ -27,7 +27,6 @@ from troth_stack.provision.migration import installed_services, migrate
 from troth_stack.provision.secret_folder import new_token
 from troth_stack.servers import launch_servers
 
-RELEASE = "fe51c58"
 PATIENCE = 240
 OLD_NAME, NEW_NAME = "walrus", "quokka"
 """In the names of the default project's records, and of the added project's."""
@@ -37,16 +36,7 @@ OLD_NAME, NEW_NAME = "walrus", "quokka"
 def old_troth(request, tmp_path_factory):
     """The `troth` command of 0.1.0."""
     if not (folder := request.config.getoption("--old-release")):
-        folder, root = tmp_path_factory.mktemp("release"), Path(__file__).parents[2]
-        tree = subprocess.check_output(["git", "archive", RELEASE], cwd=root)
-        subprocess.run(["tar", "x"], input=tree, cwd=folder, check=True)
-        install = ["pip", "install", "--python", ".venv/bin/python"]
-        for words in (
-            ["venv", "--python", sys.executable, ".venv"],
-            [*install, "-r", "requirements.lock"],
-            [*install, "--no-deps", "."],
-        ):
-            subprocess.run([Path(sys.executable).with_name("uv"), *words], cwd=folder, check=True)
+        install(folder := tmp_path_factory.mktemp("release"))
     return str(Path(folder, ".venv/bin/troth"))
 
 

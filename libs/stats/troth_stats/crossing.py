@@ -24,7 +24,8 @@ def ascending(scores: Array) -> Array:
     rises = ordered[1:] != ordered[:-1]
     if rises.all():
         return order
-    order[1:] |= np.cumsum(rises) << 32
+    starts = np.flatnonzero(np.append(True, rises))
+    order |= np.repeat(starts << 32, np.diff(starts, append=len(order)))
     order.sort()
     return order & (2**32 - 1)
 
