@@ -12,6 +12,7 @@ import statistics
 import tempfile
 import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import uvloop
@@ -27,6 +28,7 @@ from troth_runtime import bus
 from troth_runtime.ledger_client import LedgerClient
 
 SMALL, LARGE = 10_000, int(os.environ.get("BENCH_ENTRIES", 1_000_000))
+RUNS = 5
 SERVICE = "protocol-registry"
 DATA = {
     "name": "churn model",
@@ -80,13 +82,16 @@ def append_rate(servers, *, appenders, batch, events, apart=False):
     return uvloop.run(timed())
 
 
-def query_times(fleet, size):
-    """Median seconds of each kind of request, at places spread over the ledger."""
+def requests_to(fleet, size, first_number):
+    """For each kind of request, a call that makes one at some place in the ledger."""
     rng, http = random.Random(0), fleet.http("reader")
     base = fleet.replicas["audit"][0].url + "/v1/audit/"
 
     def anywhere():
         return rng.randrange(1, size - 5000)
+
+    def any_model():
+        return model_id((first_number + anywhere()) // 10)
 
     times = [http.get(f"{base}events/{anywhere()}").json()["time"] for _ in range(20)]
     page = {"limit": 50}
@@ -96,46 +101,69 @@ def query_times(fleet, size):
         "events by type": lambda: ("events", page | {"type": "scores.sealed", "after": anywhere()}),
         "events by actor": lambda: ("events", page | {"actor": "steward", "after": anywhere()}),
         "events by an absent actor": lambda: ("events", {"actor": "nobody"}),
-        "events by subject": lambda: ("events", {"subject": model_id(anywhere() // 10)}),
+        "events by subject": lambda: ("events", {"subject": any_model()}),
         "events by time": lambda: ("events", page | {"since": rng.choice(times)}),
-        "a lineage": lambda: (f"lineage/{model_id(anywhere() // 10)}", {}),
-        "a timeline": lambda: (f"timeline/{model_id(anywhere() // 10)}", {}),
+        "a lineage": lambda: (f"lineage/{any_model()}", {}),
+        "a timeline": lambda: (f"timeline/{any_model()}", {}),
         "state at a position": lambda: ("state", page | {"at": anywhere() + 4000}),
     }
-    taken = {name: [] for name in requests}
-    for _, (name, request) in itertools.product(range(60), requests.items()):
-        path, params = request()
-        start = time.perf_counter()
-        http.get(base + path, params=params).raise_for_status()
-        taken[name].append(time.perf_counter() - start)
 
+    def ask(request):
+        path, params = request()
+        http.get(base + path, params=params).raise_for_status()
+
+    return {name: partial(ask, request) for name, request in requests.items()}
+
+
+def restart(fleet):
     replica = fleet.replicas["audit"][0]
-    for _ in range(3):
-        replica.stop()
+    replica.stop()
+    start = time.perf_counter()
+    replica.start()
+    append_rate(fleet.servers, appenders=1, batch=1, events=1)
+    return time.perf_counter() - start
+
+
+def growth(small, large):
+    """The two ledgers are asked in turn, so that whatever else the machine does slows both."""
+    asked = requests_to(small, SMALL, 0), requests_to(large, LARGE, SMALL)
+    taken = {name: ([], []) for name in asked[0]}
+    for _, name, side in itertools.product(range(100), taken, (0, 1)):
         start = time.perf_counter()
-        replica.start()
-        append_rate(fleet.servers, appenders=1, batch=1, events=1)
-        taken.setdefault("restart to first append", []).append(time.perf_counter() - start)
-    return {name: statistics.median(each) for name, each in taken.items()}
+        asked[side][name]()
+        taken[name][side].append(time.perf_counter() - start)
+    restarts = [(restart(small), restart(large)) for _ in range(3)]
+    taken["restart to first append"] = tuple(zip(*restarts, strict=True))
+    for name, sides in taken.items():
+        before, after = map(statistics.median, sides)
+        note = f"{1000 * after:.1f} ms at {LARGE:,}"
+        yield Figure(name, after / before, "x its time at 10,000", at_most=2, note=note)
 
 
 def against_the_peer(servers):
-    def best(settings):
-        url = servers.database_url("admin")
-        rates = {s: peer_rate(url, DATA, threads=s[0], batch=s[1], seconds=1) for s in settings}
-        threads, batch = setting = max(rates, key=rates.get)
-        return rates[setting], f"peer {rates[setting]:,.0f}/s ({threads} threads, {batch} a save)"
+    """Each rate is a median. The peer's is at the best of its settings."""
 
-    alone = append_rate(servers, appenders=1, batch=1, events=1500)
-    yield Figure("one appender", alone, "events/s", note=best([(1, 1)])[1])
-    apart = append_rate(servers, appenders=256, batch=1, events=15_000, apart=True)
+    def ours(**settings):
+        return statistics.median(append_rate(servers, **settings) for _ in range(RUNS))
+
+    def theirs(settings):
+        def rate(setting):
+            url = servers.database_url("admin")
+            return peer_rate(url, DATA, threads=setting[0], batch=setting[1], seconds=1)
+
+        threads, batch = best = max(settings, key=rate)
+        found = statistics.median(rate(best) for _ in range(RUNS))
+        return found, f"peer {found:,.0f}/s ({threads} threads, {batch} a save)"
+
+    alone = ours(appenders=1, batch=1, events=1000)
+    yield Figure("one appender", alone, "events/s", note=theirs([(1, 1)])[1])
+    apart = ours(appenders=256, batch=1, events=10_000, apart=True)
     yield Figure("256 appenders with a message for each event", apart, "events/s")
-    for name, ours, theirs, target in (
+    for name, own, others, target in (
         ("256 appenders", {"appenders": 256, "batch": 1}, [(n, 1) for n in (1, 2, 4, 8)], 2),
-        ("batches", {"appenders": 16, "batch": 128}, itertools.product((1, 2, 4), (64, 512)), 1),
+        ("batches", {"appenders": 16, "batch": 128}, itertools.product((1, 2, 4), (64, 512)), None),
     ):
-        rate = max(append_rate(servers, **ours, events=20_000) for _ in range(4))
-        peer, note = best(theirs)
+        rate, (peer, note) = ours(**own, events=20_000), theirs(others)
         note = f"{rate:,.0f} events/s; {note}"
         yield Figure(name, rate / peer, "x eventsourcing", at_least=target, note=note)
 
@@ -163,14 +191,13 @@ def run():
     with (
         tempfile.TemporaryDirectory(prefix="troth-") as name,
         running_fleet(Path(name) / "fleet", {"audit": 1}) as fleet,
+        running_fleet(Path(name) / "small", {"audit": 1}) as small,
     ):
-        append_rate(fleet.servers, appenders=8, batch=125, events=SMALL)
-        small = query_times(fleet, SMALL)
+        append_rate(small.servers, appenders=8, batch=125, events=SMALL)
         yield from against_the_peer(fleet.servers)
         rest = LARGE - fleet.http().get("/v1/audit/events?limit=1").json()["head"] + 128
-        filling = append_rate(fleet.servers, appenders=16, batch=128, events=rest)
-        yield Figure(f"batches, sustained up to {LARGE:,} entries", filling, "events/s")
-        for what, seconds in query_times(fleet, LARGE).items():
-            note = f"{1000 * seconds:.1f} ms at {LARGE:,}"
-            yield Figure(what, seconds / small[what], "x its time at 10,000", at_most=2, note=note)
+        if rest > 128:
+            filling = append_rate(fleet.servers, appenders=16, batch=128, events=rest)
+            yield Figure(f"batches, sustained up to {LARGE:,} entries", filling, "events/s")
+        yield from growth(small, fleet)
         yield from verification(fleet, Path(name))

@@ -9,7 +9,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from tests.calibration import backtests, gate, intervals, judges, leaderboards, overlap
+from tests.calibration import backtests, gate, intervals, judges, leaderboards, overlap, studies
 from tests.calibration.scenarios import SCENARIOS
 from troth_stats.threads import thread_count
 
@@ -28,6 +28,7 @@ def _simulations(trials, jobs, write):
         "backtests": partial(backtests.calibrate, trials // 2, jobs, page("backtests.md")),
         "overlap": partial(overlap.calibrate, trials, jobs),
         "leaderboards": partial(leaderboards.calibrate, trials, jobs, page("language-models.md")),
+        "studies": partial(studies.calibrate, trials, jobs, page("calibration.md")),
         "judges": partial(judges.calibrate, 4 * trials, jobs, page("judges.md")),
     }
 

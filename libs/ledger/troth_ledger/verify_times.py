@@ -15,6 +15,7 @@ from troth_ledger.verification import ExistedBy
 
 _MUST_BE_DATED = {
     "protocol.declared": "terms",
+    "study.predictions_sealed": "predictions",
     "scores.sealed": "scores",
 }
 
@@ -57,6 +58,8 @@ def described(times: Sequence[ExistedBy]) -> str:
             first, last = min(found), max(found)
             earlier = f", and the first of them by {first}" if first != last else ""
             sentences.append(f"The {what} existed by {last}{earlier}.")
+            if what == "predictions":  # A study's scores are copies of these, made at each look.
+                break
     return " ".join(sentences)
 
 

@@ -80,6 +80,17 @@ class Database:
             rows: list[Any] = await connection.fetch(query, *arguments)
         return rows
 
+    async def fetch_by_index(self, query: str, *arguments: object) -> list[Any]:
+        """For a query whose ORDER BY is that of the index which should serve it.
+
+        On a growing ledger the statistics lag, so the planner takes the newest positions to be few.
+        It would read them all and sort them. The settings are local, so they hold behind a pooler.
+        """
+        async with self.connection() as connection, connection.transaction():
+            await connection.execute("SET LOCAL enable_sort = off; SET LOCAL jit = off")
+            rows: list[Any] = await connection.fetch(query, *arguments)
+        return rows
+
     async def _count(self, connection: Connection) -> None:
         self.connections_made += 1
         self._pooled |= isinstance(connection, PooledConnection)

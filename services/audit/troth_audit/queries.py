@@ -94,10 +94,14 @@ class Queries:
         self._database = database
         self._project = project
 
-    async def rows(self, statement: Select[*tuple[Any, ...]]) -> list[Any]:
+    async def rows(
+        self, statement: Select[*tuple[Any, ...]], *, in_order: bool = False
+    ) -> list[Any]:
+        """With `in_order`, the statement's order is that of an index, which then serves it."""
         bound = {PROJECT.key: self._project}
         compiled = statement.compile(dialect=_DIALECT).construct_expanded_state(bound)
-        return await self._database.fetch(compiled.statement, *compiled.positional_parameters)
+        fetch = self._database.fetch_by_index if in_order else self._database.fetch
+        return await fetch(compiled.statement, *compiled.positional_parameters)
 
     async def head(self) -> int:
         async with self._database.connection() as connection:
@@ -117,7 +121,7 @@ class Queries:
         for type_ in await self.types_matching(filters.type):
             statement = _events(replace(filters, type=type_), after, last).limit(limit + 1)
             statement = statement.where(*times.in_time(entries.c.time))
-            found += [entry_in(row) for (row,) in await self.rows(statement)]
+            found += [entry_in(row) for (row,) in await self.rows(statement, in_order=True)]
         return _page_of(sorted(found, key=lambda entry: entry.position), limit, head)
 
     async def timeline(self, id_: str, after: int = 0, limit: int = 100) -> EntryPage[Entry]:
@@ -142,7 +146,8 @@ class Queries:
         if not involving:
             statement = statement.order_by(None).order_by(view.c.scope, view.c.position)
         rows = await self.rows(
-            statement.with_only_columns(*(view.c[name] for name in Attempt.model_fields))
+            statement.with_only_columns(*(view.c[name] for name in Attempt.model_fields)),
+            in_order=not involving,
         )
         await self._require_intact(row[at] for row in rows for at in ("position", "ended_position"))
         return _page_of([Attempt(**row) for row in rows], limit, head)
@@ -163,7 +168,7 @@ class Queries:
         if equal.get("subject") is None:
             statement = statement.where(by_index(view.c.project, PROJECT))
             statement = statement.order_by(None).order_by(view.c.project, view.c.position)
-        rows = await self.rows(statement)
+        rows = await self.rows(statement, in_order=equal.get("subject") is None)
         await self._require_intact(row["position"] for row in rows)
         states = [SubjectState(**{**r, "fields": msgspec.json.decode(r["fields"])}) for r in rows]
         return _page_of(states, limit, at)
@@ -200,7 +205,8 @@ class Queries:
         own = select(at).where(by_index(project, PROJECT)).limit(1)
         before = own.where(at < position).order_by(project.desc(), at.desc())
         after = own.where(at > position).order_by(project, at)
-        [found] = await self.rows(select(before.scalar_subquery(), after.scalar_subquery()))
+        both = select(before.scalar_subquery(), after.scalar_subquery())
+        [found] = await self.rows(both, in_order=True)
         return found[0], found[1]
 
     async def _last_position(self, query: str, time: datetime) -> int:

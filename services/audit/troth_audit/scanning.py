@@ -144,7 +144,7 @@ class Scanner:
         after = ("", 0)
         while True:
             began = time.monotonic()
-            rows = await self._database.fetch(_MENTIONS_AFTER, *after, _MENTIONS)
+            rows = await self._database.fetch_by_index(_MENTIONS_AFTER, *after, _MENTIONS)
             for id_, position, is_stray in rows:
                 if is_stray:
                     return _stray(position), partial(self._mention_at, id_, position)
@@ -168,7 +168,7 @@ class Scanner:
                 return after, damage
         named = [(row[0], id_) for row in rows for id_ in mentioned_ids(row[6], row[-1])]
         span = after + 1, head.position
-        for position, index in await self._database.fetch(
+        for position, index in await self._database.fetch_by_index(
             _UNINDEXED, *span, *zip(*named, strict=True)
         ):
             detail = f"Entry {position} is missing from the index by {index}."
@@ -183,7 +183,7 @@ class Scanner:
         return (await self._rows_after(position - 1, limit))[1] if limit > 0 else None
 
     async def _mention_at(self, id_: str, position: int) -> Damage | None:
-        rows = await self._database.fetch(_MENTIONS_AFTER, id_, position - 1, 1)
+        rows = await self._database.fetch_by_index(_MENTIONS_AFTER, id_, position - 1, 1)
         return _stray(position) if [*map(tuple, rows)] == [(id_, position, True)] else None
 
     async def _rest_since(self, began: float) -> None:

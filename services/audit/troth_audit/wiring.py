@@ -50,9 +50,6 @@ async def start(settings: Settings) -> AsyncIterator[AuditContext]:
         Database(
             settings, 4, statement_timeout="20s", plan_cache_mode="force_custom_plan"
         ) as for_http,
-        Database(
-            settings, 1, statement_timeout="20s", enable_seqscan="off", jit="off"
-        ) as for_scans,
         AsyncExitStack() as optional,
     ):
         blobs, commits = Blobs(settings.blob_url), CommitSignal()
@@ -77,7 +74,7 @@ async def start(settings: Settings) -> AsyncIterator[AuditContext]:
         writer = Writer(ledger, guard, committed)
         server = LedgerServer(nats, ledger, guard, writer)
         projects = Projects(for_http)
-        scanner = Scanner(for_scans, settings.scan_share)
+        scanner = Scanner(for_http, settings.scan_share)
         metrics.LEDGER_DAMAGED.labels("audit").set_function(scanner.is_damaged)
         audit = AuditContext(
             settings,

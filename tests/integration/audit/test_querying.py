@@ -124,3 +124,30 @@ async def test_an_independent_library_accepts_the_served_proofs(replica, client)
         theirs.check(bytes.fromhex(event["hash"]), checkpoints[-1].root_hash)
     for beyond in ({"position": 22}, {"position": 1, "size": 22}, {"position": 0}):
         assert (await replica.get("proofs/inclusion", **beyond)).status_code == 422
+
+
+async def test_a_page_reads_few_rows_while_the_statistics_lag(bench, replica, client, monkeypatch):
+    """The planner believes that next to nothing lies past the last position that it has seen."""
+    await client.append([draft() for _ in range(100)], {})
+    await bench.sql("ANALYZE audit.ledger")
+    for _ in range(2):
+        await client.append([draft() for _ in range(1000)], {})
+    database, plans = replica.audit.database, []
+
+    def explaining(fetch):
+        async def explain_first(query, *arguments):
+            if "stored" in query:
+                plans.append("".join(row[0] for row in await fetch(f"EXPLAIN {query}", *arguments)))
+            return await fetch(query, *arguments)
+
+        return explain_first
+
+    for name in ("fetch", "fetch_by_index"):
+        monkeypatch.setattr(database, name, explaining(getattr(database, name)))
+    filters = {"project": {}, "type": {"type": "label.declared"}, "actor": {"actor": "tester"}}
+    for index, given in filters.items():
+        assert (
+            len((await replica.get("events", after=1500, limit=50, **given)).json()["items"]) == 50
+        )
+        assert f"ledger_by_{index}" in plans[-1]
+        assert "Sort" not in plans[-1]

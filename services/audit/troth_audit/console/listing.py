@@ -93,14 +93,15 @@ async def _newest_of_type(queries: Queries, wanted: EntryFilter, limit: int) -> 
         select(scanned.c.position, scanned.c.stored)
         .where(*tests)
         .order_by(scanned.c.lead.desc(), scanned.c.position.desc())
-        .limit(limit + 1)
+        .limit(limit + 1),
+        in_order=True,
     )
     found = [entry_in(row) for _, row in rows[:limit]]
     if len(rows) > limit:
         return Listing(found, rows[limit - 1]["position"])
     if tests:
         edge = scan.with_only_columns(scan.selected_columns.position).offset(SEARCHED - 1).limit(2)
-        if len(last := await queries.rows(edge)) == 2:
+        if len(last := await queries.rows(edge, in_order=True)) == 2:
             return Listing(found, last[0]["position"], cut_short=True)
     return Listing(found)
 
