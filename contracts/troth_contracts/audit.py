@@ -128,7 +128,7 @@ class Receipt(Contract):
     """2 where it has a `subject` or `timestamps`."""
     report_id: Omittable[str] = None
     subject: Omittable[str] = None
-    """In place of a report and its envelope: the id of a protocol."""
+    """In place of a report and its envelope: the id of a protocol, or of a study so far."""
     checkpoint: str
     envelope: Omittable[dict[str, Any]] = None
     """DSSE, around an in-toto statement that holds the protocol and the report."""

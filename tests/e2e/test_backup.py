@@ -5,6 +5,7 @@ import asyncpg
 import pytest
 
 import troth
+from tests.e2e import live
 from tests.e2e.study import Study, customers, refused
 from tests.stack import eventually, running_stack
 from tests.timestamp_authority import Authority, needs_openssl
@@ -30,6 +31,11 @@ def lost(tmp_path_factory):
         client.receipt(study.name, folder / "terms.json")
         study.add(rows)
         study.model = study.seal(rows)
+        shadow, shadowed = live.start(client, looks=1), live.population()
+        client.add_predictions(shadow, live.predictions(shadowed), entity="customer")
+        client.receipt(shadow.name, folder / "running.json")
+        client.add_outcomes(shadow, live.outcomes(shadowed))
+        client.receipt(client.study(shadow, wait=True), folder / "decided.json")
         create_backup(client, folder / "older")
         study.first = client.evaluate(study.model, study.protocol)
         assert study.first.confirmatory
@@ -54,6 +60,22 @@ def spare(lost, tmp_path):
 def second_look(stack, study):
     with troth.Client(stack.url, stack.token, patience=60) as client:
         return client.evaluate(study.model, study.protocol, seed=1, anyway=True).report.verdict
+
+
+def test_a_studys_predictions_keep_the_time_that_they_had_before_any_outcome(lost):
+    folder = lost[0]
+    trusted = {"key": folder / "newer/keys.txt", "timestamp_root": folder / "authority/root.pem"}
+    running, decided = (
+        troth.verify(folder / f"{it}.json", **trusted) for it in ("running", "decided")
+    )
+    assert (running.ok, running.kind, decided.ok, decided.kind) == (
+        True,
+        "study_receipt",
+        True,
+        "receipt",
+    )
+    assert f"The predictions existed by {running.existed_by[-1].time}." in running.steps[-1].detail
+    assert decided.steps[-1].detail == running.steps[-1].detail
 
 
 def test_an_older_backup_takes_no_writes_until_the_newer_is_restored(lost, spare):

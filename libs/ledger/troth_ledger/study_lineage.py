@@ -16,15 +16,21 @@ from troth_contracts.studies import (
 from troth_ledger.decoded import Decoded, all_of, find, require
 
 
+def entries_of_study(study_id: str, entries: Sequence[Entry]) -> list[Entry]:
+    """The study's own, if there is no gap among them."""
+    own = [entry for entry in entries if entry.aggregate == study_id]
+    require(
+        [entry.aggregate_version for entry in own] == list(range(1, len(own) + 1)),
+        "One of the study's entries is left out.",
+    )
+    return own
+
+
 class StudyLineage:
     """From entries whose inclusion is proved already, oldest first."""
 
     def __init__(self, study_id: str, entries: Sequence[Entry]) -> None:
-        own = [entry for entry in entries if entry.aggregate == study_id]
-        require(
-            [entry.aggregate_version for entry in own] == list(range(1, len(own) + 1)),
-            "One of the study's entries is left out.",
-        )
+        own = entries_of_study(study_id, entries)
         self.started = find(own, StudyStarted, study_id)
         self.opened, self.taken = all_of(own, LookOpened), all_of(own, LookTaken)
         require(self.opened and self.taken, "The receipt lacks the study's looks.")

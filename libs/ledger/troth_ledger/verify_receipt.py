@@ -1,4 +1,4 @@
-"""Verifying the receipt of a verdict or a protocol with no server."""
+"""Verifying the receipt of a verdict, a protocol or a study with no server."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,12 +12,15 @@ from troth_contracts.evaluations import VerdictIssued
 from troth_contracts.events import UnreadableEvent, kind_of
 from troth_contracts.holdouts import HoldoutAccessed
 from troth_contracts.ledger import Entry, parse_entry
+from troth_contracts.studies import PredictionsSealed, StudyStarted
 from troth_ledger.checkpoints import Checkpoint, decoded_hashes, open_checkpoint, require_extension
+from troth_ledger.decoded import all_of
 from troth_ledger.exports import check_chain, require_checkpoint
 from troth_ledger.lineage import Lineage, declared_in
 from troth_ledger.merkle import leaf_hash, proves_inclusion
 from troth_ledger.notes import Unproved, Verifier
 from troth_ledger.statements import open_statement
+from troth_ledger.study_lineage import entries_of_study
 from troth_ledger.timestamps import Trusted
 from troth_ledger.verification import Verification
 from troth_ledger.verify_times import described, entry_times
@@ -102,14 +105,25 @@ def _verify_declaration(
     export: BinaryIO | None,
     authorities: Trusted | None,
 ) -> Verification:
-    result = Verification("protocol_receipt")
+    """Of a protocol, or of a study that may have no verdict yet."""
+    result, subject = Verification("protocol_receipt"), receipt.subject or ""
     with suppress(Unproved):
         checkpoint, entries = _on_the_ledger(result, receipt, keys)
 
         with result.step("protocol") as step, _well_formed():
-            declared = declared_in(entries, receipt.subject or "")
+            started = [it for it in all_of(entries, StudyStarted) if it.entry.subject == subject]
+            declared = declared_in(entries, started[0].event.protocol_id if started else subject)
             name, terms = declared.event.name, declared.event.protocol_fingerprint
             step.detail = f"Entry {declared.position} declares the terms {name!r} ({terms})."
+            held = f"the protocol {name!r}"
+
+        for study in started:
+            with result.step("predictions") as step, _well_formed():
+                batches = all_of(entries_of_study(subject, entries), PredictionsSealed)
+                rows = sum(batch.event.rows for batch in batches)
+                step.detail = f"{rows:,} rows are sealed, in {len(batches):,} batch(es)."
+                held = f"the study {study.event.name!r}, under {held}"
+                result.kind = "study_receipt"
 
         roots: dict[int, bytes] = {}
         if export:
@@ -121,10 +135,12 @@ def _verify_declaration(
 
         _check_kept(result, receipt, checkpoint, keys, earlier_notes, roots)
         _check_times(result, receipt, checkpoint, entries, authorities)
-        result.summary = f"Verified: the ledger holds the protocol {name!r}, as {receipt.subject}."
+        result.summary = f"Verified: the ledger holds {held}, as {subject}."
         result.not_proved.append(
             "That no other terms were declared beside these, or that these are not withdrawn."
         )
+        if started:
+            result.not_proved.append("How the study ends. That takes the receipt of its verdict.")
     return result
 
 

@@ -14,6 +14,7 @@ from troth.client.calls import Compute, Request, Steps, call
 from troth.client.evaluations import EvaluationCalls
 from troth.client.names import Ref, id_of, matches, only, resolve
 from troth.client.steps import get, listed, parse, post, segment
+from troth.client.studies import StudyCalls
 from troth.installation import require_polars
 from troth.saving import save
 from troth_contracts.audit import (
@@ -29,6 +30,7 @@ from troth_contracts.audit import (
 from troth_contracts.console import SignInLink
 from troth_contracts.declarations import ProtocolRecord
 from troth_contracts.errors import FailedPrecondition
+from troth_contracts.studies import StudyRecord
 
 if TYPE_CHECKING:
     from troth.auditing.trust import Keys
@@ -268,7 +270,7 @@ class AuditCalls:
 
         It is written to `path`. `with_inputs` takes a steward, and is recorded as an access.
         `since` is an earlier checkpoint that its reader holds, to which it is then linked. `report`
-        is a report, a model for its latest, or a protocol.
+        is a report, a model for its latest, a protocol, or a study, even one that is running.
 
         >>> path = client.receipt("gbdt", "receipt.json")
         """
@@ -321,17 +323,21 @@ class AuditCalls:
 
 
 def _receipt_subject(client: object, given: Ref) -> Steps[str]:
-    """A name is a model's if there is such a model, and otherwise a protocol's."""
+    """A name is looked for among models, then studies, then protocols."""
+    subject = None
     if isinstance(given, ProtocolRecord):
-        return given.protocol_id
-    if isinstance(given, str):
-        if id_of("protocols", given):
-            if given.strip().startswith("prt_"):
-                return given.strip()
-        elif not (yield from matches("models", given)) and (
-            protocols := (yield from matches("protocols", given))
-        ):
-            return only("protocols", given, protocols)
+        subject = given.protocol_id
+    elif isinstance(given, StudyRecord):
+        subject = given.study_id
+    elif isinstance(given, str) and not (subject := id_of("protocols", given)):
+        for kind in ("models", "studies", "protocols"):
+            if found := (yield from matches(kind, given)):
+                subject = None if kind == "models" else only(kind, given, found)
+                break
+    if subject and subject.startswith("std_"):
+        return (yield from StudyCalls.study(client, subject)).report_id or subject
+    if subject and subject.startswith("prt_"):
+        return subject
     return (yield from _report_id(client, given))
 
 

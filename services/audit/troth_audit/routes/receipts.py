@@ -14,6 +14,7 @@ from troth_contracts.declarations import ProtocolDeclared
 from troth_contracts.errors import FailedPrecondition
 from troth_contracts.evaluations import VerdictIssued
 from troth_contracts.events import kind_of
+from troth_contracts.studies import StudyStarted
 from troth_ledger.statements import sealed_statement
 from troth_runtime.http.routing import api_router
 
@@ -29,7 +30,7 @@ async def get_receipt(
         int | None, Query(ge=0, le=2**53, description="The size of an earlier checkpoint")
     ] = None,
 ) -> Receipt:
-    """One document that `troth verify` checks with no server, for a report or a protocol."""
+    """One document that `troth verify` checks offline, for a report, a protocol or a study."""
     found = await queries.lineage(id, limit=1000)
     entries = found.items
     while found.more:
@@ -38,7 +39,7 @@ async def get_receipt(
     entries = [*map(intact, entries)]
     own = {kind_of(entry.type): entry for entry in reversed(entries) if entry.subject == id}
     verdict = own.get(VerdictIssued.kind)
-    if verdict is None and ProtocolDeclared.kind not in own:
+    if verdict is None and not own.keys() & {ProtocolDeclared.kind, StudyStarted.kind}:
         raise FailedPrecondition(
             "no_verdict",
             f"{id} has no verdict, so it has no receipt. It is running, has failed, or is "

@@ -16,7 +16,7 @@ def register(app: typer.Typer) -> None:
 
 def receipt(
     report: Annotated[
-        str, typer.Argument(help="A report's id, a model for its latest, or a protocol.")
+        str, typer.Argument(help="A report's id, a model for its latest, a study or a protocol.")
     ],
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Where to save it.")] = None,
     with_inputs: Annotated[
