@@ -28,7 +28,9 @@ def _simulations(trials, jobs, write):
         "backtests": partial(backtests.calibrate, trials // 2, jobs, page("backtests.md")),
         "overlap": partial(overlap.calibrate, trials, jobs),
         "leaderboards": partial(leaderboards.calibrate, trials, jobs, page("language-models.md")),
-        "studies": partial(studies.calibrate, trials, jobs, page("calibration.md")),
+        "studies": partial(
+            studies.calibrate, trials, jobs, page("generated/calibration-studies.md")
+        ),
         "judges": partial(judges.calibrate, 4 * trials, jobs, page("judges.md")),
     }
 

@@ -4,7 +4,6 @@ One trial draws a study's rows and analyses them at each tenth. Every plan, marg
 judged on those analyses, which test_studies.py holds to `take_look`.
 """
 
-import re
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -29,6 +28,18 @@ PLANS = (1, 5, 10)
 TENTHS = 10
 SHIFTS = {"model": (0.9, -0.6), "old": (0.5, -0.6)}
 """Each scorer's mean logit on positives and on negatives. The model's gain is in the positives."""
+INTRODUCTION = """\
+<!-- Written by `make calibrate ARGS="studies --write"`. -->
+# Calibration of studies
+
+Figures are percentages, for 1 / 5 / 10 looks. False passes have the margin at the true
+improvement, and may not exceed 3.4. Power has it 2.8 standard errors lower. Data used is the
+average share of `max_units` there, with 10 looks. In the first study, 10 looks may cost each
+metric 3 points of power and use 85% of the data. Under "all three", false passes have one
+criterion at its margin and the others far past theirs, and power has each 2.8 standard errors
+past. Rows enter in the order of sealing, so it makes no difference how soon positives are known.
+The last line, from an eighth of the trials, shows what it would do otherwise.
+"""
 
 
 @dataclass(frozen=True)
@@ -192,6 +203,5 @@ def calibrate(trials, jobs, page=None):
                 )
     print(contrast)
     if page:
-        table = "\n".join([*lines, contrast]) + "\n"
-        page.write_text(re.sub(r"\| Study \(.*\n(\|.*\n)+", table, page.read_text()))
+        page.write_text("\n".join([INTRODUCTION, *lines, contrast, ""]))
     return missed
