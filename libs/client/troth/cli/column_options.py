@@ -42,6 +42,10 @@ Metrics = Annotated[
 ]
 Task = Annotated[str | None, option("binary, multiclass, regression, measure or ranking.")]
 Objective = Annotated[str | None, option("With no --truth: maximize or minimize.")]
+Range = Annotated[
+    tuple[float, float] | None,
+    option("The least and the most that a value or an outcome can be.", "LOW HIGH"),
+]
 Method = Annotated[str, typer.Option(help="bootstrap, delong, mcnemar or paired_t.")]
 Threshold = Annotated[
     list[str] | None,

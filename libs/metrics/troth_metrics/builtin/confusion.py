@@ -1,5 +1,7 @@
 """Metrics of a confusion matrix: `accuracy`, `precision`, `recall`, `f1`, `missed`, `macro_f1`."""
 
+from dataclasses import replace
+
 from troth_metrics.catalog import metric
 from troth_metrics.replicates import Array, Replicates, Trials, counted
 from troth_metrics.scored import Later, Scored
@@ -67,7 +69,12 @@ def f1(scored: Scored) -> Later[Replicates]:
     def finish() -> Replicates:
         _, fp, fn, tp = confusion()
         size = scored.size_of(scored.predictions | (scored.truth == 1))
-        return counted(2 * tp / (2 * tp + fp + fn), size)
+        found = counted(2 * tp / (2 * tp + fp + fn), size)
+        if scored.method_version < 2:
+            return found
+        # One positive, found or missed, moves a low F1 by up to twice its share of these units.
+        scale = max((2 - found.value) ** 2 / 2, 1.0)
+        return replace(found, headroom=(scale * found.value, scale * (1 - found.value)))
 
     return finish
 

@@ -276,3 +276,17 @@ def test_of_equally_probable_numeric_classes_the_lowest_answers():
 def test_a_slice_is_one_however_its_accents_are_saved():
     towns = {"town": ["Z\u00fcrich", "Zu\u0308rich"] * 100}
     assert len(troth.compare(TRUTH, GOOD, {"old": WEAK}, slices=towns).report.evidence.slices) == 1
+
+
+def test_a_range_is_the_same_from_the_command_and_from_python(command):
+    frame = FRAME.select("new", "old")
+    options = ["--model", "new", "--against", "old", "--objective", "maximize", "--json"]
+    verdicts = [
+        json.loads(command(*options, *more, frame=frame)[1])["verdict"]
+        for more in ([], ["--range", "-1", "1"])
+    ]
+    assert [verdict["error_control"] for verdict in verdicts] == ["unbounded", "interval"]
+    same = troth.compare(
+        None, frame["new"], {"old": frame["old"]}, objective="maximize", range=(-1, 1)
+    )
+    assert list(same.report.verdict.criteria[0].ci) == verdicts[1]["criteria"][0]["ci"]

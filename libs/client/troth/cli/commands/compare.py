@@ -63,6 +63,7 @@ def compare(
         str | None, option("At the cut of a top k: shared (default) or entity_key.")
     ] = None,
     clip: Annotated[float | None, option("Bound each absolute error, or each value.")] = None,
+    range: shared.Range = None,
     alpha: Annotated[
         float | None, option("The interval's level is 1 - alpha. Default: 0.05.")
     ] = None,

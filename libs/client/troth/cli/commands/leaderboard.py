@@ -24,6 +24,7 @@ def leaderboard(
     value: shared.Value = None,
     where: shared.Where = None,
     objective: shared.Objective = None,
+    range: shared.Range = None,
     model: Annotated[
         list[str] | None, option("Rank only these. Repeatable. Default: all.", "NAME")
     ] = None,
