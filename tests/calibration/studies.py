@@ -12,7 +12,8 @@ from multiprocessing import get_context
 import numpy as np
 from scipy.special import expit, ndtr
 
-from tests.calibration.simulate import ALPHA, POWER_GAP
+from tests.calibration.simulate import MOST_FALSE_PASSES, POWER_GAP
+from tests.calibration.trials import ALPHA
 from troth_stats.analysis import analyse
 from troth_stats.boundaries import boundaries
 from troth_stats.information import uneven_correlations
@@ -20,7 +21,6 @@ from troth_stats.seeds import named_seed
 from troth_stats.spending import nominal_alpha
 from troth_stats.terms import Sample
 
-MOST_FALSE_PASSES = 0.034
 MOST_POWER_LOST = 0.03
 MOST_DATA_USED = 0.85
 METRICS = ("auc", "accuracy", "brier")
