@@ -60,14 +60,16 @@ def with_troth(events, old, budget, end=END, cutoffs=CUTOFFS, counting="any_earl
     from troth_timeline.backtest.terms import Terms
     from troth_timeline.build.building import build
     from troth_timeline.events import Source, bind_events
+    from troth_timeline.partitions import InMemory, whole
 
     columns = EventColumns(entity="entity", time="time", type="type", value="value")
     events = bind_events([read_table(events.pop())], columns)
     rule = {"kind": "absence", "horizon_days": HORIZON}
     labels = {"churn": Label(name="churn", task="binary", rule=rule)}
     sampling = Sampling(window=Window(start=START, end=end), split=Shares(test=TEST_SHARE))
-    source = Source(events, censor_clock(events, now=datetime.now(UTC)))
-    dataset, _ = build(source, labels, sampling, secret=b"secret", scope="bench")
+    source = Source([InMemory(events)], censor_clock(events, now=datetime.now(UTC)))
+    parts, _ = build(source, labels, sampling, InMemory, secret=b"secret", scope="bench")
+    dataset = whole(parts)
     score = model(pl.col("feature:events_total"), pl.col("feature:tenure_days"))
     scores = dataset.lazy().filter(split="test").select("target", score.alias("score:churn"))
     terms = Terms(
@@ -79,7 +81,7 @@ def with_troth(events, old, budget, end=END, cutoffs=CUTOFFS, counting="any_earl
         resamples=RESAMPLES,
     )
     (found,) = replay(
-        terms, dataset, scores.collect(), {"old": old}, built_from=(source, sampling)
+        terms, parts, scores.collect(), {"old": old}, built_from=(source, sampling)
     ).labels
     points = {s.scorer: s.curve[29] for s in found.scorers}
     return dataset.height, {name: p.share_alerted_at_least_d_days for name, p in points.items()}

@@ -1,6 +1,5 @@
 """Stored tables, which may be in partitions by entity. The calls block."""
 
-import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,11 +11,12 @@ from troth_contracts.errors import FailedPrecondition
 from troth_contracts.files import PARTITIONS_VERSION, PartitionBlob, PartitionList, StoredTable
 from troth_ledger.canonical import canonical
 from troth_runtime.blobs import Blobs
+from troth_runtime.jobs.cluster import ClusterSettings, open_cluster
 from troth_runtime.jobs.parallel import LocalProcesses
 from troth_stats.threads import thread_count
 from troth_tables.fingerprints import ColumnDigests, column_digests, fingerprint_of
-from troth_tables.storage import from_parquet, to_parquet
-from troth_timeline.partitions import Map, in_turn, whole
+from troth_tables.storage import Columns, from_parquet, to_parquet
+from troth_timeline.partitions import Map, columns_of, in_turn, whole
 
 _HASHING_TASKS = 4
 
@@ -26,11 +26,8 @@ class StoredPartition:
     blobs: Blobs
     blob: str
 
-    def load(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
+    def load(self, columns: Columns = None) -> pl.DataFrame:
         return from_parquet(self._content(), columns)
-
-    def columns(self) -> list[str]:
-        return list(pl.read_parquet_schema(io.BytesIO(self._content())))
 
     def _content(self) -> bytes:
         return self.blobs.get(self.blob)
@@ -52,9 +49,7 @@ def partitions_of(blobs: Blobs, table: StoredTable) -> list[StoredPartition]:
     return [StoredPartition(blobs, blob) for blob in blobs_of(blobs, table)]
 
 
-def load_table(
-    blobs: Blobs, table: StoredTable, columns: Sequence[str] | None = None
-) -> pl.DataFrame:
+def load_table(blobs: Blobs, table: StoredTable, columns: Columns = None) -> pl.DataFrame:
     """All of its rows at once."""
     return whole(partitions_of(blobs, table), columns)
 
@@ -66,7 +61,7 @@ def store_partition(blobs: Blobs, rows: pl.DataFrame) -> PartitionBlob:
 def table_from(blobs: Blobs, stored: Sequence[PartitionBlob], each: Map = in_turn) -> StoredTable:
     """The table that these partitions make up, with the fingerprint that it would have whole."""
     partitions = [StoredPartition(blobs, it.blob) for it in stored]
-    names = partitions[0].columns()
+    names = columns_of(partitions)
     # A column is hashed from its first row to its last, so only the columns can be shared out.
     tasks = min(_HASHING_TASKS, len(stored), len(names))
     shares = [names[at::tasks] for at in range(tasks)]
@@ -87,4 +82,12 @@ def _digests(partitions: Sequence[StoredPartition], columns: Sequence[str]) -> C
 def local_map() -> Iterator[Map]:
     """For work that needs this machine's disk."""
     with LocalProcesses(thread_count(), in_turn) as each:
+        yield each
+
+
+@contextmanager
+def partition_map() -> Iterator[Map]:
+    """On the Dask cluster if one is configured, and otherwise on this machine."""
+    settings = ClusterSettings.from_environment()
+    with open_cluster(settings) if settings.dask_address else local_map() as each:
         yield each

@@ -1,6 +1,6 @@
 """Sealed inputs: small descriptions that are sent to a worker, which loads the tables itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -21,7 +21,7 @@ from troth_runtime.blobs import Blobs
 from troth_runtime.projection.read_model import ReadModel
 from troth_tables.erasure import drop_erased, read_erased
 from troth_tables.fingerprints import table_fingerprint
-from troth_tables.storage import from_parquet, to_parquet
+from troth_tables.storage import Columns, from_parquet, to_parquet
 
 
 def store_table(blobs: Blobs, frame: pl.DataFrame) -> StoredTable:
@@ -46,8 +46,13 @@ class SealedDataset:
         rows, erased = drop_erased(whole.with_columns(seen=seen_rows(whole, seen)), self.erased())
         return rows.drop("seen"), erased, encoded(rows, rows["seen"]) if erased else seen
 
-    def whole(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
+    def whole(self, columns: Columns = None) -> pl.DataFrame:
         return load_table(self.blobs, self.table, columns)
+
+    def in_turn(self, columns: Columns = None) -> Iterator[pl.DataFrame]:
+        """The rows of `load`, a partition at a time. `columns` must have `entity`."""
+        erased = self.erased()
+        return (drop_erased(it.load(columns), erased)[0] for it in self.partitions())
 
     def partitions(self) -> list[StoredPartition]:
         return partitions_of(self.blobs, self.table)

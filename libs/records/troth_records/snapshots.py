@@ -1,17 +1,15 @@
 """Loading the events that a snapshot pinned. The calls block."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-
-import polars as pl
 
 from troth_contracts.errors import DataLoss, FailedPrecondition
 from troth_contracts.event_data import Build, SnapshotRecord
 from troth_records.partitions import StoredPartition, blobs_of, load_table
 from troth_runtime.blobs import Blobs
 from troth_timeline.events import Source
-from troth_timeline.partitions import Partition, whole
+from troth_timeline.partitions import Partition
 
 
 @contextmanager
@@ -48,12 +46,6 @@ def event_partitions(blobs: Blobs, snapshot: SnapshotRecord) -> list[Partition]:
         ]
 
 
-def load_events(
-    blobs: Blobs, snapshot: SnapshotRecord, columns: Sequence[str] | None = None
-) -> pl.DataFrame:
-    return whole(event_partitions(blobs, snapshot), columns)
-
-
 def load_source(blobs: Blobs, snapshot: SnapshotRecord, build: Build) -> Source:
     observed = {key: load_table(blobs, each) for key, each in build.observations.items()}
-    return Source(load_events(blobs, snapshot), snapshot.censor_clock, observed)
+    return Source(event_partitions(blobs, snapshot), snapshot.censor_clock, observed)

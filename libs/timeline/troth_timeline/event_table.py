@@ -27,14 +27,16 @@ class EventTable:
         return self.events["value"].fill_null(0).to_numpy()
 
     @cached_property
-    def types(self) -> pl.Series:
-        """Each event's type in lower case, as an enumeration."""
+    def types(self) -> tuple[list[str], NDArray[np.uint32]]:
+        """The types in lower case, and each event's place among them. A blank's is past the end."""
         if "type" not in self.events.columns:
-            return pl.repeat(None, self.events.height, dtype=pl.Enum([]), eager=True)
+            return [], np.zeros(self.events.height, np.uint32)
         spellings = self.events["type"].unique().drop_nulls()
         lowered = spellings.str.to_lowercase()
-        merged = lowered.cast(pl.Enum(lowered.unique().sort()))
-        return merged.gather(self.events["type"].cast(pl.Enum(spellings)).to_physical())
+        names = lowered.unique().sort()
+        merged = np.append(names.search_sorted(lowered).to_numpy(), len(names)).astype(np.uint32)
+        spelt = self.events["type"].cast(pl.Enum(spellings)).to_physical().cast(pl.UInt32)
+        return names.to_list(), merged.take(spelt.fill_null(len(spellings)).to_numpy())
 
     def of_type(self, event_type: str | None) -> Mask:
         if event_type is None:
@@ -43,11 +45,9 @@ class EventTable:
 
     def type_codes(self, names: list[str]) -> NDArray[np.int8]:
         """For each event, the place of its type among `names`, or -1."""
-        known = self.types.dtype.categories.to_list()  # type: ignore[attr-defined]
+        known, codes = self.types
         places = {name: place for place, name in enumerate(names)}
-        lookup = np.array([*(places.get(name, -1) for name in known), -1], np.int8)
-        codes = self.types.to_physical().cast(pl.UInt32).fill_null(len(known))
-        return lookup.take(codes.to_numpy())
+        return np.array([*(places.get(name, -1) for name in known), -1], np.int8).take(codes)
 
 
 def type_spellings(event_type: str) -> list[str]:

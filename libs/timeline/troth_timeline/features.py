@@ -1,5 +1,6 @@
 """Point-in-time features. Each reads one entity's events at or before one instant, and no more."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -32,20 +33,23 @@ SILENCE_DAYS = "silence_days"
 _OF_TYPE = "events_total:"
 
 
-def feature_names(table: EventTable, learnable: Mask) -> tuple[str, ...]:
-    """The names of the features that these events allow.
+def type_counts(table: EventTable, learnable: Mask) -> Counter[str]:
+    """Only the `learnable` events decide which types get counts of their own. Otherwise a test
+    outcome could change what a safeguard is fitted on."""
+    names, codes = table.types
+    counts = np.bincount(codes[learnable], minlength=len(names) + 1)
+    return +Counter(dict(zip(names, counts[:-1].tolist(), strict=True)))
 
-    Only the `learnable` events decide which types get counts of their own. Otherwise a test
-    outcome could change what a safeguard is fitted on.
-    """
-    counts = table.types.filter(learnable).drop_nulls().alias("type").value_counts()
-    commonest = counts.sort("count", "type", descending=[True, False])["type"].head(MAX_TYPES)
+
+def feature_names(types: Counter[str], *, has_values: bool) -> tuple[str, ...]:
+    """The names of the features that events of these types allow."""
+    commonest = sorted(types, key=lambda kind: (-types[kind], kind))[:MAX_TYPES]
     return (
         *OF_TIMES,
-        *(OF_VALUES if "value" in table.events.columns else ()),
+        *(OF_VALUES if has_values else ()),
         *(
             name
-            for kind in sorted(commonest.to_list() if len(commonest) > 1 else ())
+            for kind in sorted(commonest if len(commonest) > 1 else ())
             for name in (f"{_OF_TYPE}{kind}", f"events_30d:{kind}")
         ),
     )

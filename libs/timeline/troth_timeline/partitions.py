@@ -13,6 +13,9 @@ from typing import Protocol, TypeVar
 
 import polars as pl
 
+from troth_tables.erasure import drop_erased
+from troth_tables.storage import Columns
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -20,9 +23,7 @@ _Result = TypeVar("_Result")
 class Partition(Protocol):
     """It is sent to whichever process works on it, and read there."""
 
-    def load(self, columns: Sequence[str] | None = None) -> pl.DataFrame: ...
-
-    def columns(self) -> list[str]: ...
+    def load(self, columns: Columns = None) -> pl.DataFrame: ...
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,21 @@ class InMemory:
 
     rows: pl.DataFrame
 
-    def load(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
-        return self.rows if columns is None else self.rows[list(columns)]
+    def load(self, columns: Columns = None) -> pl.DataFrame:
+        return self.rows if columns is None else self.rows.select(columns)
 
-    def columns(self) -> list[str]:
-        return self.rows.columns
+
+@dataclass(frozen=True)
+class Without:
+    """A partition without the entities that were erased."""
+
+    partition: Partition
+    erased: pl.Series
+
+    def load(self, columns: Columns = None) -> pl.DataFrame:
+        if self.erased.is_empty():
+            return self.partition.load(columns)
+        return InMemory(drop_erased(self.partition.load(), self.erased)[0]).load(columns)
 
 
 class Map(Protocol):
@@ -52,9 +63,22 @@ def in_turn(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterato
     return (work(item if len(items) == 1 else copy(item)) for item in items)
 
 
-def whole(partitions: Sequence[Partition], columns: Sequence[str] | None = None) -> pl.DataFrame:
+def whole(partitions: Sequence[Partition], columns: Columns = None) -> pl.DataFrame:
     frames = [partition.load(columns) for partition in partitions]
     return frames[0] if len(frames) == 1 else pl.concat(frames)
+
+
+def columns_of(partitions: Sequence[Partition]) -> list[str]:
+    return partitions[0].load(pl.all().head(0)).columns
+
+
+def first_keys(partitions: Sequence[Partition], each: Map) -> list[str | None]:
+    """Where to cut another table, so that its partitions have the same entities as these."""
+    return list(each(_first_key, partitions)) if len(partitions) > 1 else [None]
+
+
+def _first_key(partition: Partition) -> str | None:
+    return next(iter(partition.load(pl.col("entity").head(1))["entity"]), None)
 
 
 def cut_at(rows: pl.DataFrame, firsts: Sequence[str | None]) -> list[pl.DataFrame]:

@@ -11,14 +11,15 @@ from troth_timeline.opaque_ids import opaque_ids
 
 
 def make_batch(
-    events: pl.DataFrame, cutoff: datetime, secret: bytes, scope: str
+    events: pl.DataFrame, cutoff: datetime, secret: bytes, scope: str, first: int = 0
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A scoring batch (the events up to `cutoff`, under opaque ids) and its id map.
 
     Each `scope` has ids of its own. The id map has `entity` and its real `key`, in key order.
+    For a partition, `first` is how many entities come before its own.
     """
     histories = Histories.of(events, "time")
-    ids = opaque_ids(len(histories.keys), secret, scope).alias("entity")
+    ids = opaque_ids(len(histories.keys), secret, scope, first).alias("entity")
     shuffled = ids.arg_sort().cast(pl.Int64).to_numpy()
     ends = histories.latest(shuffled, micros(cutoff)) + 1
     counts = np.maximum(0, ends - histories.offsets[shuffled])

@@ -3,6 +3,7 @@
 The compiled kernels are imported inside the functions, so that the API's process never loads them.
 """
 
+from collections.abc import Iterable
 from datetime import datetime
 
 import polars as pl
@@ -17,9 +18,11 @@ from troth_domain.backtests import snapshot_of
 from troth_domain.datasets import build_of, table_of
 from troth_domain.job_inputs import JobInputs
 from troth_ledger.canonical import canonical
-from troth_records.snapshots import check_files, load_events, load_source
+from troth_records.partitions import partition_map, partitions_of
+from troth_records.sealed import SealedDataset
+from troth_records.snapshots import check_files, event_partitions, load_source
 from troth_runtime.blobs import Blobs
-from troth_tables.erasure import drop_erased, read_erased
+from troth_tables.erasure import read_erased
 from troth_tables.roles import Role
 from troth_tables.storage import from_parquet
 from troth_timeline.backtest.cutoffs import Period
@@ -28,55 +31,67 @@ from troth_timeline.backtest.terms import (
     alert_budget,
     binary_labels,
     default_window,
+    longest_wait,
     replayable,
 )
 from troth_timeline.events import Source
+from troth_timeline.partitions import Without, columns_of
 from troth_timeline.progress import Progress
 
 
 def period_of_anchors(blobs: Blobs, inputs: JobInputs) -> Period:
     """Where a dataset's anchors lie. It reads no outcome."""
-    stored = blobs.get(table_of(inputs.dataset).blob)
-    replayable(pl.read_parquet_schema(stored), inputs.labels)
-    rows = from_parquet(stored, ["anchor", "split"])
-    ends = pl.min("anchor").alias("first"), pl.max("anchor").alias("last")
-    tests = rows.filter(split="test")
+    dataset = partitions_of(blobs, table_of(inputs.dataset))
+    replayable(columns_of(dataset), inputs.labels)
+    anchor, tested = pl.col("anchor"), pl.col("split") == "test"
+    # Of each partition, only the anchors that could be the ends or the first of the whole.
+    some = (
+        anchor.is_in(anchor.filter(tested).unique().bottom_k(MAX_DATES + 1).implode())
+        | (anchor == anchor.min().over(tested))
+        | (anchor == anchor.max().over(tested))
+    )
+    rows = pl.concat(it.load(["anchor", "split"]).filter(some).unique() for it in dataset)
+    ends = anchor.min().alias("first"), anchor.max().alias("last")
+    tests = rows.filter(tested)
     if tests.is_empty():
         raise FailedPrecondition("split_empty", "The dataset has no test targets to replay.")
-    anchors = tests["anchor"].unique().sort().head(MAX_DATES + 1).to_list()
-    return Period(rows.select(ends).row(0), tests.select(ends).row(0), anchors)
+    return Period(rows.select(ends).row(0), tests.select(ends).row(0), _earliest([tests["anchor"]]))
 
 
 def later_events(blobs: Blobs, inputs: JobInputs) -> list[datetime]:
-    """The first distinct instants after the window: one more than a backtest can take."""
-    times = load_events(blobs, snapshot_of(inputs), ["time"])["time"]
-    later = times.filter(times > build_of(inputs.dataset).window.end)
-    return later.unique().sort().head(MAX_DATES + 1).to_list()
+    """The first distinct instants after the window."""
+    end, events = build_of(inputs.dataset).window.end, event_partitions(blobs, snapshot_of(inputs))
+    return _earliest(it.load(["time"]).filter(pl.col("time") > end)["time"] for it in events)
+
+
+def _earliest(parts: Iterable[pl.Series]) -> list[datetime]:
+    """One more distinct instant than a backtest can take."""
+    found = pl.concat(instants.unique().bottom_k(MAX_DATES + 1) for instants in parts)
+    return found.unique().sort().head(MAX_DATES + 1).to_list()
 
 
 def default_windows(blobs: Blobs, inputs: JobInputs) -> list[float]:
     """Each label's useful window. They only space the cutoffs, which no caller sees before the
     backtest is requested."""
-    stored = blobs.get(table_of(inputs.dataset).blob)
-    labels = replayable(pl.read_parquet_schema(stored), inputs.labels)
+    dataset = SealedDataset(blobs, table_of(inputs.dataset), tuple(inputs.erasures))
+    labels = replayable(columns_of(dataset.partitions()), inputs.labels)
     outcomes = [role.column(key) for key in labels for role in (Role.LABEL, Role.OUTCOME_AT)]
-    rows = from_parquet(stored, ["entity", "anchor", *outcomes])
-    rows, _ = drop_erased(rows, read_erased(map(blobs.get, inputs.erasures)))
-    calendar = inputs.dataset.calendar
-    return [default_window(rows, key, label, calendar) for key, label in labels.items()]
+    waits = dict.fromkeys(labels, 0)
+    for rows in dataset.in_turn(["entity", "anchor", *outcomes]):
+        for key, label in labels.items():
+            waits[key] = max(waits[key], longest_wait(rows, key, label, inputs.dataset.calendar))
+    return [default_window(label, waits[key]) for key, label in labels.items()]
 
 
 def next_batch(blobs: Blobs, inputs: JobInputs, job: BacktestRecord) -> ScoringBatch:
     """The events up to the first cutoff that has no sealed answer."""
-    cutoff = job.cutoffs[len(job.answers)]
-    events = load_events(blobs, snapshot_of(inputs))
-    events, _ = drop_erased(events, read_erased(map(blobs.get, inputs.erasures)))
+    erased = read_erased(map(blobs.get, inputs.erasures))
     # The same ids at every cutoff, so that a worker can carry state from one to the next.
     return store_batch(
         blobs,
-        events,
+        [Without(it, erased) for it in event_partitions(blobs, snapshot_of(inputs))],
         scope=job.backtest_id,
-        cutoff=cutoff,
+        cutoff=job.cutoffs[len(job.answers)],
         place=(len(job.answers) + 1, len(job.cutoffs)),
         labels=binary_labels(inputs.labels),
         dataset=inputs.dataset,
@@ -106,39 +121,42 @@ def store_report(blobs: Blobs, inputs: JobInputs, job: BacktestRecord, progress:
         alpha=declared.alpha,
         seed=job.seed,
     )
-    dataset = from_parquet(blobs.get(table.blob))
+    dataset = partitions_of(blobs, table)
     erased = read_erased(map(blobs.get, inputs.erasures))
     sealed = {inputs.scorer_of(each): each for each in inputs.scores}
     scores = {name: from_parquet(blobs.get(each.blob)) for name, each in sealed.items()}
     comparators = {name: scores.get(name, pl.DataFrame()) for name in declared.comparator_ids}
-    if job.outcomes_as_of is None:
-        built_from = None
-        if inputs.snapshot and inputs.dataset.build:
-            events = load_events(blobs, inputs.snapshot, ["entity", "time"])
-            built_from = Source(events, inputs.snapshot.censor_clock), inputs.dataset.build
-        found = replay(
-            terms,
-            dataset,
-            scores[MODEL],
-            comparators,
-            built_from=built_from,
-            erased=erased,
-            progress=progress,
-        )
-    else:
-        build = build_of(inputs.dataset)
-        check_files(blobs, snapshot_of(inputs))
-        found = full_book(
-            terms,
-            dataset,
-            load_source(blobs, snapshot_of(inputs), build),
-            build,
-            job.outcomes_as_of,
-            lambda place: from_parquet(blobs.get(job.answers[place].blob)),
-            comparators,
-            erased=erased,
-            progress=progress,
-        )
+    with partition_map() as each:
+        if job.outcomes_as_of is None:
+            built_from = None
+            if inputs.snapshot and inputs.dataset.build:
+                events = event_partitions(blobs, inputs.snapshot)
+                built_from = Source(events, inputs.snapshot.censor_clock), inputs.dataset.build
+            found = replay(
+                terms,
+                dataset,
+                scores[MODEL],
+                comparators,
+                built_from=built_from,
+                erased=erased,
+                each=each,
+                progress=progress,
+            )
+        else:
+            build = build_of(inputs.dataset)
+            check_files(blobs, snapshot_of(inputs))
+            found = full_book(
+                terms,
+                dataset,
+                load_source(blobs, snapshot_of(inputs), build),
+                build,
+                job.outcomes_as_of,
+                [partitions_of(blobs, answer) for answer in job.answers],
+                comparators,
+                erased=erased,
+                each=each,
+                progress=progress,
+            )
     basis = BacktestBasis(
         method_version=job.method_version,
         seed=job.seed,

@@ -11,32 +11,40 @@ from troth_contracts.injection import Fixture, InjectionTestRecord, Overall
 from troth_contracts.scoring import ScoringBatch
 from troth_domain.job_inputs import JobInputs
 from troth_ledger.canonical import canonical
-from troth_records.snapshots import load_events
+from troth_records.partitions import load_table
+from troth_records.snapshots import event_partitions
 from troth_runtime.blobs import Blobs
 from troth_tables.erasure import drop_erased, read_erased
-from troth_tables.storage import from_parquet
 from troth_timeline.backtest.terms import binary_labels
+from troth_timeline.partitions import Without
 
 if TYPE_CHECKING:
     from troth_timeline.injection.books import Books
 
 
-def _books(blobs: Blobs, inputs: JobInputs, fixture: Fixture) -> tuple["Books", int]:
-    """Also how many entities were erased from the stream."""
+def _books(blobs: Blobs, inputs: JobInputs, fixture: Fixture) -> "Books":
     from troth_timeline.injection.books import make_books
 
     labels = binary_labels(inputs.labels)
     if inputs.snapshot is None:
-        return make_books(fixture, labels), 0
+        return make_books(fixture, labels)
     erased = read_erased(map(blobs.get, inputs.erasures))
-    events, dropped = drop_erased(load_events(blobs, inputs.snapshot), erased)
-    return make_books(fixture, labels, (events, inputs.snapshot.censor_clock)), dropped
+    events = [Without(it, erased) for it in event_partitions(blobs, inputs.snapshot)]
+    return make_books(fixture, labels, (events, inputs.snapshot.censor_clock))
+
+
+def _erased_from_stream(blobs: Blobs, inputs: JobInputs) -> int:
+    if not (inputs.snapshot and inputs.erasures):
+        return 0
+    erased = read_erased(map(blobs.get, inputs.erasures))
+    events = event_partitions(blobs, inputs.snapshot)
+    return sum(drop_erased(it.load(["entity"]), erased)[1] for it in events)
 
 
 def check_satisfiable(blobs: Blobs, inputs: JobInputs, fixture: Fixture) -> None:
     from troth_timeline.injection.grading import DetectionCriteria, check_fixture
 
-    books, _ = _books(blobs, inputs, fixture)
+    books = _books(blobs, inputs, fixture)
     check_fixture(
         DetectionCriteria.of(inputs.protocol.terms), fixture, books, binary_labels(inputs.labels)
     )
@@ -44,7 +52,7 @@ def check_satisfiable(blobs: Blobs, inputs: JobInputs, fixture: Fixture) -> None
 
 def next_batch(blobs: Blobs, inputs: JobInputs, job: InjectionTestRecord) -> ScoringBatch:
     """The planted book, and then the control. Their opaque ids have nothing in common."""
-    books, _ = _books(blobs, inputs, job.fixture)
+    books = _books(blobs, inputs, job.fixture)
     step = len(job.answers) + 1
     return store_batch(
         blobs,
@@ -63,8 +71,8 @@ def store_result(
     """Gives the blobs of the result, and of the keys that were alerted in the control."""
     from troth_timeline.injection.grading import grade
 
-    books, dropped = _books(blobs, inputs, job.fixture)
-    planted, control = (from_parquet(blobs.get(each.blob)) for each in job.answers)
+    books, dropped = _books(blobs, inputs, job.fixture), _erased_from_stream(blobs, inputs)
+    planted, control = (load_table(blobs, each) for each in job.answers)
     result, keys = grade(
         inputs.protocol.terms,
         binary_labels(inputs.labels),

@@ -9,6 +9,7 @@ from troth_backtest.routes import backtests, injection_tests
 from troth_domain.backtests import BACKTEST_JOBS
 from troth_domain.injection_tests import INJECTION_TEST_JOBS
 from troth_runtime.context import WorkerContext
+from troth_runtime.jobs.cluster import ClusterSettings
 from troth_runtime.jobs.runner import JobRunner, running_jobs
 from troth_runtime.jobs.workers import open_workers
 from troth_runtime.runtime import MIGRATIONS, open_runtime, rebuilder
@@ -18,6 +19,7 @@ from troth_runtime.settings import Settings
 
 @asynccontextmanager
 async def start(settings: Settings) -> AsyncIterator[WorkerContext]:
+    ClusterSettings.from_environment()  # A wrong one stops the service, and not its first job.
     # Many installations never backtest, so these processes start when they are first needed.
     async with (
         open_workers(settings.workers) as workers,

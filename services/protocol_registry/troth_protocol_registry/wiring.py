@@ -29,6 +29,7 @@ from troth_protocol_registry.routes import (
 from troth_protocol_registry.studies import index as study_index
 from troth_protocol_registry.studies.opening import StudyWatch
 from troth_runtime.database import open_engine
+from troth_runtime.jobs.cluster import ClusterSettings
 from troth_runtime.jobs.runner import JobRunner, running_jobs
 from troth_runtime.jobs.workers import open_workers
 from troth_runtime.runtime import MIGRATIONS, open_runtime, rebuilder
@@ -44,6 +45,7 @@ async def start(settings: Settings) -> AsyncIterator[RegistryContext]:
             "holdout_key_missing",
             "Set TROTH_HOLDOUT_KEY to a secret of 16 characters or more, and never change it.",
         )
+    ClusterSettings.from_environment()  # A wrong one stops the service, and not its first job.
     async with (
         open_workers(settings.workers, table_work.warm, lean=True) as workers,
         # Builds and indexing have processes of their own, so that no request waits for one.

@@ -16,7 +16,9 @@ def lake():
 @pytest.fixture(scope="package")
 def stack(tmp_path_factory, lake):
     sources = {"TROTH_SOURCES": '{"default": ["s3://lake/open/", "gs://lake/open"]}'}
-    with running_stack(tmp_path_factory.mktemp("event-data"), lake.environment | sources) as stack:
+    # A shop has two or three partitions, which are too few to be worth starting processes for.
+    environment = lake.environment | sources | {"TROTH_PARTITION_ROWS": "300"}
+    with running_stack(tmp_path_factory.mktemp("event-data"), environment) as stack:
         yield stack
 
 

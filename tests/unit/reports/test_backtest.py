@@ -15,6 +15,7 @@ from troth_reports.backtest.sentences import headline, length
 from troth_reports.backtest.terminal import backtest_text
 from troth_timeline.backtest.replay import replay
 from troth_timeline.backtest.terms import Terms
+from troth_timeline.partitions import InMemory
 
 ORACLE, USELESS = FORTY.noisy(0), FORTY.noisy(1000, np.random.default_rng(0))
 OLD = sample_reports.backtest("churn")
@@ -26,7 +27,7 @@ def report(model, current, names=("new", "current"), **terms):
     cutoffs = tuple(map(day, range(0, 225, 5)))
     found = replay(
         Terms(labels=LABELS, cutoffs=cutoffs, resamples=300, **terms),
-        FORTY.dataset,
+        [InMemory(FORTY.dataset)],
         model,
         {"cmp": current},
     )

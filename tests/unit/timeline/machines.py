@@ -17,6 +17,7 @@ from troth_timeline.backtest.replay import replay
 from troth_timeline.backtest.terms import Terms
 from troth_timeline.histories import Histories, HistoryCursor
 from troth_timeline.instants import DAY, NEVER, as_instants, micros
+from troth_timeline.partitions import InMemory
 
 LABELS = {"fails": Label(name="fails", task="binary")}
 WINDOW = 30
@@ -79,7 +80,7 @@ class Fleet:
             for name, scores in {"model": model, **dict(comparators)}.items()
         }
         terms = Terms(labels=LABELS, cutoffs=tuple(cutoffs), **{"resamples": 400, **terms})
-        [label] = replay(terms, self.dataset, tables.pop("model"), tables).labels
+        [label] = replay(terms, [InMemory(self.dataset)], tables.pop("model"), tables).labels
         return {scorer.scorer: scorer for scorer in label.scorers}
 
     def count(self, cutoffs, budget, scores, scheduled=False):

@@ -14,6 +14,7 @@ from troth_tables.read.reader import read_table
 from troth_timeline.build.building import build
 from troth_timeline.events import Source, bind_events
 from troth_timeline.instants import INSTANT
+from troth_timeline.partitions import InMemory, cut_at, whole
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 COLUMNS = EventColumns(entity="entity", time="time", type="type", value="value")
@@ -54,6 +55,7 @@ class Scenario:
     labels: dict
     sampling: Sampling
     clock: datetime
+    partitions: int = 1
 
     @cached_property
     def source(self):
@@ -62,11 +64,22 @@ class Scenario:
             *schema
         )
         observed = {key: seen for key, label in self.labels.items() if not label.rule}
-        return Source(event_table(self.events), self.clock, observed)
+        return Source(self.cut(self.table), self.clock, observed)
+
+    @cached_property
+    def table(self):
+        return event_table(self.events)
+
+    def cut(self, rows):
+        """A table that is sorted by entity, in the scenario's partitions."""
+        keys = self.table["entity"].unique().sort()
+        places = sorted({at * len(keys) // self.partitions for at in range(self.partitions)})
+        return [InMemory(part) for part in cut_at(rows, keys.gather(places).to_list())]
 
     def build(self, **options):
         options = {"secret": b"secret", "scope": "scenario", **options}
-        return build(self.source, self.labels, self.sampling, **options)
+        parts, manifest = build(self.source, self.labels, self.sampling, InMemory, **options)
+        return whole(parts), manifest
 
     def changed(self, **fields):
         return replace(self, **fields)

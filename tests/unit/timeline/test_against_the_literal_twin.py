@@ -34,6 +34,7 @@ class Trial:
         self.day = partial(day, zone=self.zone)
         large = seed % 10 == 1
         self.given = scenario(seed, 70 if large else None, self.zone, **self.draw.choice(ANCHORS))
+        self.given = self.given.changed(partitions=(1, 2, 1, 3, 1, 1, 2)[seed % 7])
         self.dates = literal.calendar_dates(self.given.sampling, self.zone)
         self.dataset, self.manifest = self.given.build()
         self.names = features_of(self.dataset.columns)
@@ -210,7 +211,7 @@ def check_replay(each, seen):
     terms = each.terms(map(each.day, days))
     found = replay(
         terms,
-        each.dataset,
+        given.cut(each.dataset),
         each.scores(list(answers.items()), {"target": pl.String}),
         each.comparators(),
         built_from=None if uploaded else (given.source, given.sampling),
@@ -280,11 +281,11 @@ def check_full_book(each, seen):
     answers = {c: {key: each.score() for key in each.keys if moment(key, c)} for c in cutoffs}
     found = full_book(
         terms,
-        each.dataset,
+        given.cut(each.dataset),
         given.source,
         given.sampling,
         until.astimezone(UTC),
-        lambda place: each.scores(list(answers[cutoffs[place]].items()), {"entity": pl.String}),
+        [given.cut(each.scores(list(answers[c].items()), {"entity": pl.String})) for c in cutoffs],
         each.comparators(),
         erased=pl.Series(each.erased, dtype=pl.String),
     )

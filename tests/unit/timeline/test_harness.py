@@ -16,6 +16,7 @@ from troth_contracts.injection import Fixture
 from troth_contracts.labels import Label
 from troth_ledger.canonical import canonical
 from troth_timeline.injection.books import make_books
+from troth_timeline.partitions import whole
 
 BARS = [("alert_precision@budget", 0.9), ("precision@list", 0.5), ("recall@list", 1)]
 
@@ -84,13 +85,15 @@ def test_the_result_is_byte_repeatable_and_follows_the_seed():
 
 @pytest.mark.parametrize("from_snapshot", [False, True])
 def test_the_books_differ_only_by_the_planted_sequence(from_snapshot):
-    stream = (scenario(1).source.events, day(100)) if from_snapshot else None
+    stream = (scenario(1).changed(partitions=4).source.events, day(100)) if from_snapshot else None
     labels = {"id": Label(name="takeover", task="binary")}
     books = make_books(Fixture.model_validate(fixture(4)), labels, stream)
-    extra = books.planted.join(books.control, books.control.columns, "anti", nulls_equal=True)
-    assert books.planted.height == books.control.height + extra.height
+    planted, control = whole(books.planted), whole(books.control)
+    extra = planted.join(control, control.columns, "anti", nulls_equal=True)
+    assert planted.height == control.height + extra.height
     assert extra["entity"].to_list() == [*np.repeat(books.keys.filter(books.planted_in["id"]), 6)]
-    assert books.planted["time"].max() <= books.cutoff
+    assert planted["time"].max() <= books.cutoff
+    assert planted.equals(planted.sort(planted.columns))
 
 
 def by_value(features):

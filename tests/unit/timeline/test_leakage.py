@@ -42,10 +42,10 @@ def test_events_after_a_cutoff_change_no_feature_or_score_at_it(seed):
     assert fitted.predictors.keys() == set(ARMS)
     for cutoff in map(day, (35, 120, 150)):
         other = given.changed(events=rewritten(given.events, draw, lambda e, c=cutoff: e[1] <= c))
-        assert not other.source.events.equals(given.source.events)
+        assert not other.table.equals(given.table)
         for as_of_cutoff in (False, True):
             before, after = (
-                entity_features(each.source.events, cutoff, names, observation_time=as_of_cutoff)
+                entity_features(each.table, cutoff, names, observation_time=as_of_cutoff)
                 .rename({name: f"feature:{name}" for name in names})
                 for each in (given, other)
             )  # fmt: skip
@@ -88,12 +88,12 @@ def test_an_authors_exports_hold_no_test_key_and_no_test_anchor(seed):
     given = large(seed)
     dataset, _ = given.build()
     tests = dataset.filter(split="test")
-    blind = [blind_targets(dataset), past_events(dataset, given.source.events, "test")]
+    blind = [blind_targets(dataset), past_events(dataset, given.table, "test")]
     for frame in blind:
         assert not {"entity", "anchor", "time"} & set(frame.columns)
         assert not frame.select(pl.selectors.temporal()).width
         assert frame["target"].is_sorted()
-    for frame in (*blind, *(development_rows(dataset, s) for s in ("train", "validation"))):
+    for frame in (*blind, *(development_rows([dataset], s) for s in ("train", "validation"))):
         assert frame.height
         cells = {cell for column in frame.select(pl.col(pl.String)) for cell in column}
         assert not cells & set(tests["entity"])
@@ -103,7 +103,7 @@ def test_an_authors_exports_hold_no_test_key_and_no_test_anchor(seed):
 
 def test_an_alias_keeps_an_entitys_train_rows_together():
     dataset, _ = large(5).build()
-    exported = development_rows(dataset, "train")
+    exported = development_rows([dataset], "train")
     pairs = exported.join(dataset, on="target")[["entity", "entity_right"]].unique()
     assert pairs.height == pairs["entity"].n_unique() == pairs["entity_right"].n_unique()
     assert exported.height == dataset.filter(split="train").height
@@ -121,7 +121,7 @@ def test_target_ids_follow_the_secret():
 def test_a_targets_past_events_end_at_its_anchor(most):
     given = scenario(2)
     dataset, _ = given.build()
-    found = past_events(dataset, given.source.events, "test", most)
+    found = past_events(dataset, given.table, "test", most)
     for row in dataset.filter(split="test").to_dicts():
         past = [e[1] for e in literal.own(given.events, row["entity"]) if e[1] <= row["anchor"]]
         ages = [(row["anchor"] - time) / literal.DAY for time in past[-(most or 0) :]]
@@ -133,13 +133,13 @@ def test_too_many_past_events_are_refused_unless_only_the_latest_are_wanted(monk
     dataset, _ = given.build()
     targets = dataset.filter(split="test").height
     monkeypatch.setattr("troth_timeline.build.exports.MAX_PAST_EVENTS", targets)
-    assert past_events(dataset, given.source.events, "test", 1).height == targets
+    assert past_events(dataset, given.table, "test", 1).height == targets
     with pytest.raises(TooLarge, match="too_many_past_events"):
-        past_events(dataset, given.source.events, "test")
+        past_events(dataset, given.table, "test")
 
 
 def test_a_worker_gets_the_events_up_to_its_cutoff_under_opaque_ids():
-    events = scenario(3).source.events
+    events = scenario(3).table
     table, id_map = make_batch(events, day(60), b"secret", "job")
     assert table.equals(table.sort(table.columns))
     assert not set(table["entity"]) & set(events["entity"])

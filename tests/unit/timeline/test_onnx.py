@@ -13,7 +13,7 @@ from troth_contracts.scoring import ScoringTask
 from troth_timeline.features import OF_TIMES, entity_features
 
 LABEL = "lbl_" + "0" * 32
-EVENTS = scenario(1).source.events
+EVENTS = scenario(1).table
 TASK = ScoringTask(
     step=1,
     steps=1,

@@ -27,10 +27,11 @@ from troth_timeline.backtest.censor_clock import censor_clock
 from troth_timeline.backtest.terms import binary_labels
 from troth_timeline.event_table import EventTable
 from troth_timeline.events import bind_events
-from troth_timeline.features import feature_names
+from troth_timeline.features import feature_names, type_counts
 from troth_timeline.id_maps import under_real_keys
 from troth_timeline.injection.books import make_books
 from troth_timeline.injection.grading import DetectionCriteria, check_fixture, grade
+from troth_timeline.partitions import InMemory, whole
 from troth_timeline.scoring_batches import make_batch
 
 
@@ -49,9 +50,11 @@ def harness(
     """
     terms, labels = _declared(protocol)
     planting, scorer = as_model(fixture, Fixture), UserScorer(scoring)
-    books = make_books(planting, labels, stream)
+    books = make_books(planting, labels, stream and ([InMemory(stream[0])], stream[1]))
     check_fixture(DetectionCriteria.of(terms), planting, books, labels)
-    features = feature_names(EventTable(books.planted), np.ones(books.planted.height, np.bool_))
+    events = whole(books.planted)
+    types = type_counts(EventTable(events), np.ones(events.height, np.bool_))
+    features = feature_names(types, has_values=True)
     wanted = {label_id: labels[label_id].name for label_id in books.planted_in}
 
     def scored(events: pl.DataFrame, step: int) -> pl.DataFrame:
@@ -68,7 +71,7 @@ def harness(
         answers = scorer.score(table, task).rename({key: Role.SCORE.column(key) for key in wanted})
         return under_real_keys(id_map, answers, wanted)
 
-    planted, control = scored(books.planted, 1), scored(books.control, 2)
+    planted, control = scored(events, 1), scored(whole(books.control), 2)
     return grade(terms, labels, planting, books, planted_scores=planted, control_scores=control)
 
 

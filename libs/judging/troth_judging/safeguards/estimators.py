@@ -1,12 +1,15 @@
 """The fitting behind each safeguard. scikit-learn is imported only by those that need it.
 
 A predictor takes rows and gives a matrix: one column, or for a multiclass label one for each class.
+It can be pickled, so that each partition is scored where it is read.
 The train rows' weights, if they have any, have a mean of 1.
 """
 
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -39,13 +42,16 @@ def constant(truth: np.ndarray, label: Label, weights: Floats | None = None) -> 
         answer = np.bincount(truth, weights, len(label.classes or ())) / len(truth)
     else:
         answer = np.array([(truth if weights is None else truth * weights).mean(dtype=np.float64)])
-    return lambda rows: np.tile(answer, (rows.height, 1))
+    return partial(_repeated, answer)
+
+
+def _repeated(answer: Floats, rows: pl.DataFrame) -> Floats:
+    return np.tile(answer, (rows.height, 1))
 
 
 def linear(
     train: pl.DataFrame, truth: np.ndarray, label: Label, encoding: Encoding, weights: Floats | None
 ) -> Predictor:
-    from scipy.special import expit, softmax
     from sklearn.linear_model import LogisticRegression, Ridge
 
     matrix = np.ascontiguousarray(encoding.matrix(train))
@@ -60,19 +66,29 @@ def linear(
         model = LogisticRegression(max_iter=500)
     model.fit(matrix, truth, sample_weight=weights)
     slopes, intercepts = np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_)
+    seen = getattr(model, "classes_", np.zeros(0))
+    return partial(_linear_scores, label, encoding, slopes, intercepts, seen)
 
-    def predict(rows: pl.DataFrame) -> Floats:
-        # A matrix product would round a row by its place in the batch, and so break ties.
-        sums = np.tile(intercepts, (rows.height, 1))
-        for column, slope in zip(encoding.columns(rows), slopes.T, strict=True):
-            sums += column[:, None] * slope
-        if not label.classes:
-            return sums
-        if len(slopes) > 1:
-            return _by_class(softmax(sums, axis=1), model.classes_, label)
-        return _by_class(np.hstack([expit(-sums), expit(sums)]), model.classes_, label)
 
-    return predict
+def _linear_scores(
+    label: Label,
+    encoding: Encoding,
+    slopes: Floats,
+    intercepts: Floats,
+    seen: np.ndarray,
+    rows: pl.DataFrame,
+) -> Floats:
+    from scipy.special import expit, softmax
+
+    # A matrix product would round a row by its place in the batch, and so break ties.
+    sums = np.tile(intercepts, (rows.height, 1))
+    for column, slope in zip(encoding.columns(rows), slopes.T, strict=True):
+        sums += column[:, None] * slope
+    if not label.classes:
+        return sums
+    if len(slopes) > 1:
+        return _by_class(softmax(sums, axis=1), seen, label)
+    return _by_class(np.hstack([expit(-sums), expit(sums)]), seen, label)
 
 
 def boosted(
@@ -84,7 +100,6 @@ def boosted(
     seed: int,
 ) -> Predictor:
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-    from threadpoolctl import ThreadpoolController
 
     regression = not label.classes
     model = (HistGradientBoostingRegressor if regression else HistGradientBoostingClassifier)(
@@ -94,24 +109,31 @@ def boosted(
         early_stopping=False,
         random_state=seed % 2**32,
     )
-    # OpenMP keeps a limit for each calling thread.
-    openmp = ThreadpoolController().select(user_api="openmp")
-    with openmp.limit(limits=1):
+    with _openmp().limit(limits=1):
         model.fit(encoding.matrix(train), truth, sample_weight=weights)
+    return partial(_boosted_scores, label, encoding, model, constant(truth, label))
 
-    def predict_some(rows: pl.DataFrame) -> Floats:
-        if regression:
-            return np.asarray(model.predict(encoding.matrix(rows)))[:, None]
-        return _by_class(model.predict_proba(encoding.matrix(rows)), model.classes_, label)
 
-    def predict(rows: pl.DataFrame) -> Floats:
-        if rows.is_empty():
-            return constant(truth, label)(rows)
-        with openmp.limit(limits=1):
-            batches = rows.iter_slices(max(1, CELLS_AT_ONCE // encoding.width))
-            return np.vstack([predict_some(batch) for batch in batches])
+def _boosted_scores(
+    label: Label, encoding: Encoding, model: Any, of_none: Predictor, rows: pl.DataFrame
+) -> Floats:
+    def some(batch: pl.DataFrame) -> Floats:
+        if not label.classes:
+            return np.asarray(model.predict(encoding.matrix(batch)))[:, None]
+        return _by_class(model.predict_proba(encoding.matrix(batch)), model.classes_, label)
 
-    return predict
+    if rows.is_empty():
+        return of_none(rows)
+    with _openmp().limit(limits=1):
+        return np.vstack([*map(some, rows.iter_slices(max(1, CELLS_AT_ONCE // encoding.width)))])
+
+
+@cache
+def _openmp() -> Any:
+    """It keeps a limit for each calling thread. scikit-learn must be loaded first."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _by_class(probabilities: Floats, seen: np.ndarray, label: Label) -> Floats:

@@ -72,10 +72,20 @@ def fit_safeguards(
     arms: Iterable[str],
     seed: int = 0,
     opaque_inputs: bool = False,
+    *,
+    samples: Mapping[str, pl.DataFrame] | None = None,
 ) -> Fitted:
-    """Fit each arm for each label. One that cannot be fitted gets a status that says why."""
+    """Fit each arm for each label. One that cannot be fitted gets a status that says why.
+
+    A built dataset that is too large to hold comes without its features. `samples` then has, by
+    label id, the features of its `sampled_rows`.
+    """
     arms = sorted(arms)
-    trains = {key: _Train(dataset, key, labels[key], seed) for key in sorted(labels) if arms}
+    trains = {
+        key: _Train(dataset, key, labels[key], seed, samples[key] if samples else None)
+        for key in sorted(labels)
+        if arms
+    }
     pairs = list(product(arms, trains))
 
     def attempt(pair: tuple[str, str]) -> tuple[SafeguardStatus, Predictor | None]:
@@ -90,6 +100,12 @@ def fit_safeguards(
         if predictor:
             predictors.setdefault(status.arm, {})[status.label] = predictor
     return Fitted(labels, tuple(status for status, _ in attempts), predictors, opaque_inputs)
+
+
+def sampled_rows(dataset: pl.DataFrame, label_id: str, label: Label, seed: int) -> np.ndarray:
+    """The rows whose features the safeguards of a built dataset learn from."""
+    rows, _ = _Train(dataset, label_id, label, seed).chosen(MAX_TRAIN_TARGETS)
+    return rows.cast(pl.Int64).to_numpy()
 
 
 def unavailable_safeguards(
@@ -126,10 +142,17 @@ class _Skip(Exception):
 class _Train:
     """The labelled train targets of one label."""
 
-    def __init__(self, dataset: pl.DataFrame, label_id: str, label: Label, seed: int) -> None:
-        self._dataset, self._label, self._seed = dataset, label, seed
+    def __init__(
+        self,
+        dataset: pl.DataFrame,
+        label_id: str,
+        label: Label,
+        seed: int,
+        sample: pl.DataFrame | None = None,
+    ) -> None:
+        self._dataset, self._label, self._seed, self._given = dataset, label, seed, sample
         self._built = f"censored:{label_id}" in dataset.columns
-        self.features = Role.FEATURE.columns(dataset.columns)
+        self.features = Role.FEATURE.columns((dataset if sample is None else sample).columns)
         self.enough = False
         if label.task != "measure":
             truth = dataset[Role.LABEL.column(label_id)]
@@ -166,14 +189,21 @@ class _Train:
             )
         return partial(estimators.linear, train, truth, self._label, encoding, weights)
 
-    def _sample(
-        self, columns: list[str], most: int
-    ) -> tuple[pl.DataFrame, np.ndarray, Floats | None]:
+    def chosen(self, most: int) -> tuple[pl.Series, np.ndarray]:
+        """Up to `most` of the rows, and their outcomes."""
         rows, truth = self._rows, self._truth
         if len(rows) > most:
             generator = np.random.default_rng(named_seed(self._seed, self._label.name, "safeguard"))
             chosen = np.sort(generator.choice(len(rows), most, replace=False, shuffle=False))
             rows, truth = rows.gather(chosen), truth[chosen]
+        return rows, truth
+
+    def _sample(
+        self, columns: list[str], most: int
+    ) -> tuple[pl.DataFrame, np.ndarray, Floats | None]:
+        rows, truth = self.chosen(most)
+        if self._given is not None:  # Built features are too few for MAX_TRAIN_CELLS to matter.
+            return self._given.select(columns), truth, None
         train = self._dataset.select(pl.col(name).gather(rows) for name in columns)
         return train, truth, self._weights(rows)
 

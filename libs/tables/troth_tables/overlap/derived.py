@@ -3,7 +3,7 @@
 They are made from stored tables, so what an earlier release stored has them too.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 
 import numpy as np
@@ -33,11 +33,16 @@ def feature_columns(names: Collection[str]) -> list[str]:
     return sorted(set(Role.FEATURE.columns(names)) - _ROW_NUMBERS)
 
 
-def by_features(dataset: pl.DataFrame, hasher: Hasher) -> Iterator[KeyedTable]:
-    """The dataset, keyed by each row's features together."""
-    features, labels = feature_columns(dataset.columns), _labels(dataset)
-    if features and labels:
-        keys = _row_hashes(dataset.select(features), hasher)
+def by_features(
+    dataset: pl.DataFrame, hasher: Hasher, features: Iterable[pl.Series] | None = None
+) -> Iterator[KeyedTable]:
+    """The dataset, keyed by each row's features together.
+
+    A built one may come without them. `features` then gives its `feature_columns` in turn.
+    """
+    own, labels = feature_columns(dataset.columns), _labels(dataset)
+    if labels and (own or features):
+        keys = _folded(features, hasher) if features else _row_hashes(dataset.select(own), hasher)
         sketch = sketch_under([keys], dataset, outcomes_of(dataset), hasher)
         yield KeyedTable(Kind.FEATURES, sketch, labels)
 
@@ -100,16 +105,19 @@ def _at_both_widths(columns: pl.DataFrame, hasher: Hasher) -> Iterator[Hashes]:
 
 
 def _row_hashes(columns: pl.DataFrame, hasher: Hasher) -> Hashes:
-    folded = np.zeros(columns.height, np.uint64)
+    return _folded(columns, hasher, alone=columns.width == 1)
+
+
+def _folded(columns: Iterable[pl.Series], hasher: Hasher, *, alone: bool = False) -> Hashes:
+    folded, blank = np.zeros(1, np.uint64), np.ones(1, np.bool_)
     for column in columns:
         if column.dtype == pl.String:
             cells = hasher.texts(column.fill_null(""))
         else:
             numbers = _as_written(column.cast(pl.Float64))
-            numbers = _ranks_binned(numbers) if columns.width == 1 else numbers
+            numbers = _ranks_binned(numbers) if alone else numbers
             cells = leading_bits(numbers.cast(pl.Float64).fill_null(np.inf).to_numpy())
-        folded = mixed(folded + cells + np.uint64(1))
-    blank = columns.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
+        folded, blank = mixed(folded + cells + np.uint64(1)), blank & column.is_null().to_numpy()
     return np.where(blank, np.uint64(NO_KEY), hasher.pairs(folded, folded))
 
 

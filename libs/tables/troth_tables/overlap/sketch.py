@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Self
 
@@ -43,6 +43,10 @@ class Sketch:
     timed_ids: list[Hashes]
     """The same, each with its anchor. Empty for a dataset without anchors."""
     outcomes: list[Outcomes]
+
+    def also_under(self, other: Self) -> Self:
+        """The same rows, with the keys that `other` has for them as well."""
+        return replace(self, ids=self.ids + other.ids, timed_ids=self.timed_ids + other.timed_ids)
 
     def to_bytes(self) -> bytes:
         """A line of JSON that lists the arrays, then their little-endian bytes."""
@@ -109,6 +113,26 @@ def sketch(dataset: pl.DataFrame, key: bytes) -> Sketch:
     if not (outcomes := outcomes_of(dataset)):
         return Sketch(hasher.key_id, np.empty(0, np.uint8), [], [], [])
     return sketch_under(hashed_ids(dataset, hasher), dataset, outcomes, hasher)
+
+
+def joined(parts: Sequence[Sketch]) -> Sketch:
+    """The sketch of a built dataset, from those of its partitions that have rows.
+
+    A partition has no hashes of its entities' plainest spellings if they have no other.
+    """
+    width = max(len(it.ids) for it in parts)
+
+    def keys(of_parts: Sequence[list[Hashes]]) -> list[Hashes]:
+        filled = (it + it[:1] * (width - len(it)) for it in of_parts)
+        return [np.concatenate(column) for column in zip(*filled, strict=True)]
+
+    return Sketch(
+        parts[0].key_id,
+        np.concatenate([it.splits for it in parts]),
+        keys([it.ids for it in parts]),
+        keys([it.timed_ids for it in parts]),
+        [np.concatenate(column) for column in zip(*(it.outcomes for it in parts), strict=True)],
+    )
 
 
 def sketch_under(

@@ -1,22 +1,21 @@
 """The two rules that turn alerts into days of warning.
 
-A rule is moved through the cutoffs in order. At each it says who is ranked and whom a perfect
-scorer would alert, and takes each scorer's alerts. All that it records is by entity or a sum, so it
-can run on one partition of the entities at a time.
+A rule is moved through the cutoffs in order. At each it says who is ranked, and takes each scorer's
+alerts. All that it records is by entity or a sum, so it runs on one partition at a time.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 
 from troth_contracts.backtests import Grading
 from troth_contracts.labels import Label
-from troth_timeline.backtest.alerts import top
 from troth_timeline.backtest.outcomes import OutcomeTimes, Spells
 from troth_timeline.backtest.terms import Terms
 from troth_timeline.histories import Histories, HistoryCursor
-from troth_timeline.instants import NEVER, Ints, Mask, local_micros, micros
+from troth_timeline.instants import NEVER, Floats, Ints, Mask, local_micros, micros
 
 
 @dataclass(frozen=True)
@@ -24,9 +23,21 @@ class Positives:
     """The outcomes that a backtest grades, sorted by entity."""
 
     owners: Ints
+    times: Ints
     available: Ints
     """The time from the first cutoff to each."""
     n_excluded: int
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self], entities: Sequence[int]) -> Self:
+        """Of partitions that have so many `entities` each."""
+        before = np.cumsum(entities) - entities
+        return cls(
+            np.concatenate([it.owners + first for it, first in zip(parts, before, strict=True)]),
+            np.concatenate([it.times for it in parts]),
+            np.concatenate([it.available for it in parts]),
+            sum(it.n_excluded for it in parts),
+        )
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,18 @@ class Tally:
     false_alerts: int | None = None
     unknown_alerts: int | None = None
     first_alert_in_silence: int | None = None
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Of partitions: their arrays one after another, and their counts added up."""
+
+        def joined(name: str) -> Any:
+            values = [getattr(it, name) for it in parts]
+            if isinstance(values[0], np.ndarray):
+                return np.concatenate(values)
+            return None if values[0] is None else sum(values)
+
+        return cls(*(joined(field.name) for field in fields(cls)))
 
 
 class _Alerts:
@@ -111,6 +134,7 @@ class Timely(_Rule):
         self._positive = in_reach & (starts <= last) & (starts < ends)
         self.positives = Positives(
             spells.starts.owners[self._positive],
+            ends[self._positive],
             self._local_outcomes[self._positive] - self._local_cutoffs[0],
             int(np.count_nonzero((ends != NEVER) & ~self._positive)) + outcomes.n_untimed,
         )
@@ -128,13 +152,14 @@ class Timely(_Rule):
         if self._active:
             self.ranked &= self._active(place)
 
-    def best(self, count: int) -> Ints:
-        """Those who earn most. Of those who earn alike, the sooner outcome comes first."""
+    def earners(self) -> tuple[Ints, Floats]:
+        """Those whose alert would be timely, and a perfect scorer's scores for them: the most to
+        earn first, and of those who earn alike, the sooner outcome."""
         deadline, following = self._deadlines[self._place], self._following[self._place]
         earners = np.flatnonzero((self._due <= deadline) & self.ranked)
         due = self._due[earners]
         merit = np.where(due >= following, deadline - due, due - min(following, deadline + 1))
-        return earners[top(merit.astype(np.float64), count)]
+        return earners, merit.astype(np.float64)
 
     def add(self, scorer: str, grading: Grading, alerted: Ints) -> None:
         alerts, place = self._of(scorer), self._place
@@ -173,23 +198,16 @@ class AnyEarlier(_Rule):
         super().__init__(terms, entities, self._outcomes)
         self._activity, self._in_activity = activity, activity.find(outcomes.anchors.keys)
         self._positive = self._outcomes != NEVER
-        self._unwarned = self._positive.copy()
         ever = len(np.unique(owners[outcomes.times != NEVER])) + outcomes.n_untimed
         self.positives = Positives(
             np.flatnonzero(self._positive),
+            self._outcomes[self._positive],
             self._local_outcomes[self._positive] - self._local_cutoffs[0],
             ever - int(self._positive.sum()),
         )
 
     def move_to(self, place: int) -> None:
         self._place = place
-
-    def best(self, count: int) -> Ints:
-        """Of the positives that it has not alerted yet, those whose outcome is furthest off."""
-        ahead = self._unwarned & (self._outcomes > self._cutoffs[self._place])
-        chosen = top(self._outcomes.astype(np.float64), count, ahead)
-        self._unwarned[chosen] = False
-        return chosen
 
     def add(self, scorer: str, grading: Grading, alerted: Ints) -> None:
         place, counted = self._place, alerted
@@ -211,3 +229,20 @@ class AnyEarlier(_Rule):
             alerts.count,
             first_alert_in_silence=int(silent.sum()),
         )
+
+
+def perfect_any_earlier(terms: Terms, positives: Positives, entities: int, budgets: Ints) -> Tally:
+    """At each cutoff it alerts, of the positives that it has not alerted yet, those whose outcome
+    is furthest off. That depends on every partition's earlier alerts, so the merge counts it."""
+    cutoffs = np.array([*map(micros, terms.cutoffs), NEVER])
+    order = np.argsort(-positives.times, kind="stable")
+    ahead = np.searchsorted(-positives.times[order], -cutoffs)
+    first, taken = np.full(len(order), len(terms.cutoffs)), 0
+    for place, budget in enumerate(budgets):
+        until = max(taken, min(taken + budget, ahead[place]))
+        first[order[taken:until]], taken = place, until
+    local = local_micros(cutoffs, terms.calendar)
+    leads = positives.available - (local[first] - local[0])
+    alerted = np.zeros(entities, np.bool_)
+    alerted[positives.owners[order[:taken]]] = True
+    return Tally(alerted, np.maximum(leads, 0), leads, int(taken), first_alert_in_silence=0)

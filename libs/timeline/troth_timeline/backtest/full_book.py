@@ -1,8 +1,8 @@
 """The full book: every entity scored afresh at cutoffs after the dataset's window."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import polars as pl
@@ -10,10 +10,10 @@ import polars as pl
 from troth_contracts.backtests import RANDOM, Grading, LeadTimes
 from troth_contracts.event_data import Sampling
 from troth_contracts.protocol import MODEL
-from troth_judging.safeguards.fitting import fit_safeguards
+from troth_judging.safeguards.fitting import Fitted
 from troth_tables.erasure import NOBODY, drop_erased
 from troth_tables.roles import Role
-from troth_timeline.backtest.lead_times import lead_times
+from troth_timeline.backtest.lead_times import Book, lead_times
 from troth_timeline.backtest.outcomes import OutcomeTimes
 from troth_timeline.backtest.scorers import (
     Scorer,
@@ -21,12 +21,14 @@ from troth_timeline.backtest.scorers import (
     by_as_of,
     has_history,
     latest_rows,
+    no_scores,
     random_scores,
     score_columns,
     silence,
     skipped,
     unfitted,
 )
+from troth_timeline.backtest.survey import survey
 from troth_timeline.backtest.terms import Terms, binary_labels
 from troth_timeline.build.anchors import Anchors, calendar_anchors, calendar_dates, event_anchors
 from troth_timeline.build.building import label_outcomes
@@ -36,35 +38,77 @@ from troth_timeline.features import Features, features_of
 from troth_timeline.hashing import key_hashes
 from troth_timeline.histories import Histories
 from troth_timeline.instants import NEVER, Floats, Ints, micros
+from troth_timeline.partitions import Map, Partition, columns_of, cut_at, first_keys, in_turn
 from troth_timeline.progress import Progress, no_progress
 
 
 def full_book(
     terms: Terms,
-    dataset: pl.DataFrame,
+    dataset: Sequence[Partition],
     source: Source,
     sampling: Sampling,
     outcomes_as_of: datetime,
-    model: Callable[[int], pl.DataFrame],
+    model: Sequence[Sequence[Partition]],
     comparators: Mapping[str, pl.DataFrame],
     *,
     erased: pl.Series = NOBODY,
+    each: Map = in_turn,
     progress: Progress = no_progress,
 ) -> LeadTimes:
     """Backtests a model out of time.
 
-    `model` takes a cutoff's place, and gives the sealed `entity` and `score:` columns for it.
+    `model` has each cutoff's sealed `entity` and `score:` columns, in the snapshot's partitions.
     """
-    labels = binary_labels(terms.labels)
-    dataset, _ = drop_erased(dataset, erased)
-    progress("fitting the safeguards", 0.1)
-    fitted = fit_safeguards(dataset, labels, terms.fitted_arms, terms.seed, terms.opaque_inputs)
+    progress("fitting the safeguards", 0)
+    found = survey(terms, binary_labels(terms.labels), dataset, erased, each)
+    histories = {name: rows for name, rows in comparators.items() if has_history(rows)}
+    firsts = first_keys(source.events, each) if histories else []
+    cut = {name: cut_at(rows, firsts) for name, rows in histories.items()}
+    features, observed = features_of(columns_of(dataset)), source.observed_in_each(each)
+    shared = partial(_book, terms, sampling, outcomes_as_of, found.fitted, features, erased)
+    books = [
+        partial(
+            shared,
+            dataset[at],
+            events,
+            observed[at],
+            [answer[at] for answer in model],
+            {name: cut[name][at] if name in cut else None for name in comparators},
+        )
+        for at, events in enumerate(source.events)
+    ]
+    counted = lead_times(terms, books, found.labels, each, progress)
+    return terms.report(
+        "full_book_out_of_time",
+        counted.labels,
+        bool(calendar_dates(sampling, outcomes_as_of)),
+        n_entities=counted.n_entities,
+        n_erased=counted.n_erased,
+        n_left_out=counted.n_left_out,
+        outcomes_as_of=outcomes_as_of,
+    )
 
-    progress("deriving outcomes", 0.3)
-    events, n_erased = drop_erased(source.events, erased)
-    events, n_left_out = _ungraded_removed(events, dataset, outcomes_as_of)
+
+def _book(
+    terms: Terms,
+    sampling: Sampling,
+    outcomes_as_of: datetime,
+    fitted: Fitted,
+    feature_names: Sequence[str],
+    erased: pl.Series,
+    dataset: Partition,
+    partition: Partition,
+    observations: Mapping[str, pl.DataFrame],
+    model: Sequence[Partition],
+    comparators: Mapping[str, pl.DataFrame | None],
+) -> Book:
+    """A comparator that has no history has None."""
+    labels = fitted.labels
+    events, n_erased = drop_erased(partition.load(), erased)
+    held = dataset.load(["entity", "anchor", "split"])
+    events, n_left_out = _ungraded_removed(events, held, outcomes_as_of)
     table = EventTable(events, terms.calendar)
-    histories, features = table.histories, Features(table, features_of(dataset.columns))
+    histories, features = table.histories, Features(table, feature_names)
     keys = histories.keys
     latest, hashes = latest_rows(histories, keys, terms), key_hashes(keys)
     # A model of calendar anchors learnt from features as of a date, quiet entities included.
@@ -88,7 +132,7 @@ def full_book(
         return {key: found[rows[:-1]] for key, found in score_columns(scores, labels).items()}
 
     def model_at(place: int) -> dict[str, Floats]:
-        scores = model(place)
+        scores = model[place].load()
         return by_entity(histories.find(scores["entity"]), scores)
 
     def safeguard(arm: str) -> Scorer:
@@ -107,8 +151,8 @@ def full_book(
         Scorer(MODEL, grading, model_at),
         *(
             by_as_of(name, scores, keys, terms, labels)
-            if has_history(scores)
-            else Scorer(name, "prefix_only", lambda _: {}, skipped(name, labels, "no_as_of_rows"))
+            if scores is not None
+            else Scorer(name, "prefix_only", no_scores, skipped(name, labels, "no_as_of_rows"))
             for name, scores in sorted(comparators.items())
         ),
         *map(safeguard, terms.fitted_arms),
@@ -121,28 +165,15 @@ def full_book(
     else:
         anchors = event_anchors(histories, -NEVER, micros(outcomes_as_of))
     outcomes = {
-        label_id: _outcome_times(terms, table, anchors, label_id, source, sampling, outcomes_as_of)
+        label_id: _outcome_times(
+            terms, table, anchors, label_id, observations, sampling, outcomes_as_of
+        )
         for label_id in labels
     }
-    dates = calendar_dates(sampling, outcomes_as_of)
-    results = lead_times(
-        terms,
-        scorers,
-        outcomes,
-        activity=histories,
-        active=active_at(anchors.by_entity(histories), dates, terms),
-        dataset=dataset,
-        progress=progress,
+    active = active_at(
+        anchors.by_entity(histories), calendar_dates(sampling, outcomes_as_of), terms
     )
-    return terms.report(
-        "full_book_out_of_time",
-        results,
-        bool(dates),
-        n_entities=len(keys),
-        n_erased=n_erased,
-        n_left_out=n_left_out,
-        outcomes_as_of=outcomes_as_of,
-    )
+    return Book(scorers, outcomes, histories, active, n_left_out, n_erased)
 
 
 def _outcome_times(
@@ -150,7 +181,7 @@ def _outcome_times(
     table: EventTable,
     anchors: Anchors,
     label_id: str,
-    source: Source,
+    observations: Mapping[str, pl.DataFrame],
     sampling: Sampling,
     outcomes_as_of: datetime,
 ) -> OutcomeTimes:
@@ -161,7 +192,8 @@ def _outcome_times(
         micros(outcomes_as_of),
         terms.counting == "timely",
     )
-    found = label_outcomes(table, anchors, label_id, label, source, NEVER if timely else clock)
+    seen = observations.get(label_id)
+    found = label_outcomes(table, anchors, label, seen, NEVER if timely else clock)
     read = found.values.eq_missing(1).to_numpy() & (found.times <= clock)
     if not timely:
         read &= anchors.moments > micros(sampling.window.end)

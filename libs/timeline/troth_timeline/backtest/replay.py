@@ -1,7 +1,9 @@
 """The replay: sealed scores of the test entities, ranked as they stood at each cutoff."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,12 +11,12 @@ import polars as pl
 from troth_contracts.backtests import RANDOM, Grading, LeadTimes
 from troth_contracts.event_data import Sampling
 from troth_contracts.protocol import MODEL
-from troth_judging.safeguards.fitting import fit_safeguards
+from troth_judging.safeguards.fitting import Fitted
 from troth_tables.alignment import align
 from troth_tables.erasure import NOBODY, drop_erased
 from troth_tables.roles import Role
 from troth_timeline.backtest.cutoffs import tested_span
-from troth_timeline.backtest.lead_times import lead_times
+from troth_timeline.backtest.lead_times import Book, lead_times
 from troth_timeline.backtest.outcomes import OutcomeTimes
 from troth_timeline.backtest.scorers import (
     active_at,
@@ -26,23 +28,26 @@ from troth_timeline.backtest.scorers import (
     silence,
     unfitted,
 )
-from troth_timeline.backtest.terms import Terms, default_window, replayable
+from troth_timeline.backtest.survey import LabelFacts, survey
+from troth_timeline.backtest.terms import Terms, replayable
 from troth_timeline.build.anchors import calendar_dates
 from troth_timeline.events import Source
 from troth_timeline.hashing import key_hashes
-from troth_timeline.histories import Histories
+from troth_timeline.histories import Histories, runs_ending_at
 from troth_timeline.instants import NEVER, as_micros, instant, micros
+from troth_timeline.partitions import Map, Partition, columns_of, cut_at, in_turn
 from troth_timeline.progress import Progress, no_progress
 
 
 def replay(
     terms: Terms,
-    dataset: pl.DataFrame,
+    dataset: Sequence[Partition],
     model: pl.DataFrame,
     comparators: Mapping[str, pl.DataFrame],
     *,
     built_from: tuple[Source, Sampling] | None = None,
     erased: pl.Series = NOBODY,
+    each: Map = in_turn,
     progress: Progress = no_progress,
 ) -> LeadTimes:
     """Backtests sealed scores.
@@ -50,25 +55,90 @@ def replay(
     Of `built_from`'s events, only `entity` and `time` are read. An uploaded table has none, and
     its anchors stand in for them.
     """
-    labels = replayable(dataset.columns, terms.labels)
-    dataset, n_erased = drop_erased(dataset, erased)
-    progress("fitting the safeguards", 0.1)
-    fitted = fit_safeguards(dataset, labels, terms.fitted_arms, terms.seed, terms.opaque_inputs)
+    labels = replayable(columns_of(dataset), terms.labels)
+    progress("fitting the safeguards", 0)
+    found = survey(terms, labels, dataset, erased, each)
+    progress("aligning the scores", 0.2)
+    scores = _by_partition({MODEL: model, **comparators}, dataset, each)
+    known_until = {key: _known_until(terms, it, built_from) for key, it in found.labels.items()}
+    dates = calendar_dates(built_from[1], built_from[1].window.end) if built_from else ()
+    events = built_from[0].events if built_from else [None] * len(dataset)
+    books = [
+        partial(_book, terms, found.fitted, known_until, dates, erased, *own)
+        for own in zip(dataset, events, scores, strict=True)
+    ]
+    counted = lead_times(terms, books, found.labels, each, progress)
+    return terms.report(
+        "test_anchors",
+        counted.labels,
+        bool(dates),
+        n_entities=counted.n_entities,
+        n_erased=found.n_erased,
+    )
 
-    progress("aligning the scores", 0.3)
+
+def _by_partition(
+    scores: Mapping[str, pl.DataFrame], dataset: Sequence[Partition], each: Map
+) -> list[dict[str, pl.DataFrame]]:
+    """Each scorer's rows for each partition. Target ids are scattered over all of them."""
+    if len(dataset) == 1:
+        return [dict(scores)]
+    by_target = {
+        name: rows if rows["target"].is_sorted() else rows.sort("target", maintain_order=True)
+        for name, rows in scores.items()
+        if "entity" not in rows.columns
+    }
+    found, firsts = [], []
+    for first, targets in each(partial(_keys, bool(by_target)), dataset):
+        firsts.append(first)
+        found.append({name: _rows_of(rows, targets) for name, rows in by_target.items()})
+    for name in scores.keys() - by_target.keys():
+        for own, rows in zip(found, cut_at(scores[name], firsts), strict=True):
+            own[name] = rows
+    return found
+
+
+def _keys(with_targets: bool, partition: Partition) -> tuple[str | None, pl.Series]:
+    """A partition's first entity, and its test targets in the order of their ids."""
+    rows = partition.load(["entity", *(["target", "split"] if with_targets else [])])
+    targets = rows.filter(split="test")["target"].sort() if with_targets else pl.Series()
+    return next(iter(rows["entity"].head(1)), None), targets
+
+
+def _rows_of(scores: pl.DataFrame, targets: pl.Series) -> pl.DataFrame:
+    starts, ends = (
+        scores["target"].search_sorted(targets, side).cast(pl.Int64).to_numpy()
+        for side in ("left", "right")
+    )
+    return scores[runs_ending_at(ends, ends - starts)]
+
+
+def _book(
+    terms: Terms,
+    fitted: Fitted,
+    known_until: Mapping[str, int],
+    dates: Sequence[datetime],
+    erased: pl.Series,
+    partition: Partition,
+    events: Partition | None,
+    sealed: Mapping[str, pl.DataFrame],
+) -> Book:
+    labels = fitted.labels
+    columns = None if fitted.predictors else pl.exclude(f"^{Role.FEATURE.prefix}.*$")
+    dataset, _ = drop_erased(partition.load(columns), erased)
     targets = dataset.filter(pl.col("split") == "test")
     anchors = Histories.of(targets, "anchor")
-    if built_from:
-        activity = Histories.of(built_from[0].events, "time")
-        dates = calendar_dates(built_from[1], built_from[1].window.end)
+    if events:
+        activity = Histories.of(events.load(["entity", "time"]), "time")
     else:
-        activity, dates = Histories.of(dataset, "anchor"), ()
+        activity = Histories.of(dataset, "anchor")
     rows = latest_rows(anchors, anchors.keys, terms)
     grading: Grading = "observation_time" if dates else "prefix_only"
     model_grading: Grading = "observation_time" if terms.observation_time else grading
 
-    scorers = [by_row(MODEL, model_grading, align(targets, model), rows, labels)]
-    for name, scores in sorted(comparators.items()):
+    scorers = [by_row(MODEL, model_grading, align(targets, sealed[MODEL]), rows, labels)]
+    for name in sorted(sealed.keys() - {MODEL}):
+        scores = sealed[name]
         if has_history(scores):
             scorers.append(by_as_of(name, scores, anchors.keys, terms, labels))
         else:
@@ -92,46 +162,18 @@ def replay(
         untimed = np.zeros(len(anchors.keys), np.bool_)
         untimed[anchors.owners[positive]] = True
         untimed[anchors.owners[times != NEVER]] = False
-        known_until = _known_until(terms, dataset, label_id, built_from)
         outcomes[label_id] = OutcomeTimes(
-            anchors, times, known_until, last_events, int(untimed.sum())
+            anchors, times, known_until[label_id], last_events, int(untimed.sum())
         )
-    results = lead_times(
-        terms,
-        scorers,
-        outcomes,
-        activity=activity,
-        active=active_at(anchors, dates, terms),
-        dataset=dataset,
-        progress=progress,
-    )
-    return terms.report(
-        "test_anchors", results, bool(dates), n_entities=len(anchors.keys), n_erased=n_erased
-    )
+    return Book(scorers, outcomes, activity, active_at(anchors, dates, terms))
 
 
 def _known_until(
-    terms: Terms, dataset: pl.DataFrame, label_id: str, built_from: tuple[Source, Sampling] | None
+    terms: Terms, facts: LabelFacts, built_from: tuple[Source, Sampling] | None
 ) -> int:
     """The last instant up to which the test targets show every outcome."""
-    label, calendar = terms.labels[label_id], terms.calendar
-    if built_from:
-        source, sampling = built_from
-        last = tested_span(sampling, terms.labels.values())[1]
-        reach = default_window(dataset, label_id, label, calendar)
-        return micros(min(source.censor_clock, calendar.add_days(last, reach)))
-    # A label with a horizon says what happened for that long after its anchor.
-    ends = (
-        dataset.lazy()
-        .filter(split="test")
-        .select(
-            anchor=pl.max("anchor"),
-            outcome=pl.max(Role.OUTCOME_AT.column(label_id)),
-            labelled=pl.col("anchor")
-            .filter(pl.col(Role.LABEL.column(label_id)).is_not_null())
-            .max(),
-        )
-    )
-    anchor, outcome, labelled = ends.collect().row(0)
-    matured = labelled and calendar.add_days(labelled, label.horizon_days or 0)
-    return micros(max(filter(None, (anchor, outcome, matured)), default=instant(0)))
+    if not built_from:
+        return micros(facts.last_shown or instant(0))
+    source, sampling = built_from
+    last = tested_span(sampling, terms.labels.values())[1]
+    return micros(min(source.censor_clock, terms.calendar.add_days(last, facts.window)))

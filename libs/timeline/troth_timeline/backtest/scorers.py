@@ -34,6 +34,13 @@ class Scorer:
     labels: Collection[str] | None = None
     """The labels that it is shown for, if not all."""
 
+    def is_shown_for(self, label_id: str) -> bool:
+        return self.labels is None or label_id in self.labels
+
+
+def no_scores(place: int) -> Mapping[str, Floats]:
+    return {}
+
 
 def latest_rows(histories: Histories, keys: pl.Series, terms: Terms) -> Rows:
     """The latest row in `histories` of each of the `keys`."""
@@ -123,7 +130,7 @@ def silence(
         if SILENCE in terms.arms or (label.rule and label.rule.kind == "absence")
     ]
     if not shown:
-        return Scorer(SILENCE, "observation_time", lambda _: {}, labels=())
+        return Scorer(SILENCE, "observation_time", no_scores, labels=())
     rows = latest_rows(events, keys, terms)
     # Only a threshold needs the days themselves: the time of the last event ranks alike.
     last_events = _by_changed_rows(

@@ -153,12 +153,19 @@ def replayable(columns: Collection[str], labels: Mapping[str, Label]) -> dict[st
     return timed
 
 
-def default_window(dataset: pl.DataFrame, label_id: str, label: Label, calendar: Calendar) -> float:
+def default_window(label: Label, wait: int) -> float:
     """The days within which an outcome must follow a useful alert: a rule's horizon, or else the
-    longest wait from a positive row's anchor to its outcome."""
+    dataset's `longest_wait`."""
     if label.rule:
         return label.rule.horizon_days
+    return wait / DAY or label.horizon_days or MAX_LEAD_DAYS
+
+
+def longest_wait(dataset: pl.DataFrame, label_id: str, label: Label, calendar: Calendar) -> int:
+    """From a positive row's anchor to its outcome. A label that has a rule needs none."""
+    if label.rule:
+        return 0
     rows = dataset.lazy().filter(pl.col(Role.LABEL.column(label_id)) == 1)
     times = rows.select("anchor", Role.OUTCOME_AT.column(label_id)).drop_nulls().collect()
     anchors, outcomes = (local_micros(as_micros(column), calendar) for column in times)
-    return int(np.max(outcomes - anchors, initial=0)) / DAY or label.horizon_days or MAX_LEAD_DAYS
+    return int(np.max(outcomes - anchors, initial=0))

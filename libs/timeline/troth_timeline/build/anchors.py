@@ -52,15 +52,20 @@ def calendar_anchors(events: Histories, sampling: Sampling, last: datetime) -> A
             since = calendar.add_span(date, sampling.active_within, -1)
             rows = rows[events.time[rows] > micros(since)]
         found.append(rows)
-        if (total := total + len(rows)) > MAX_CALENDAR_TARGETS:
-            raise TooLarge(
-                "too_many_targets",
-                f"These dates give more than {MAX_CALENDAR_TARGETS:,} targets. Choose a longer "
-                "`every`, a shorter `active_within` or a shorter window.",
-            )
+        total += len(rows)
+        check_calendar_targets(total)
     following = calendar.add_span(sampling.window.start, sampling.every or "", len(dates))
     moments = np.array([*map(micros, (*dates, following))])
     rows = np.concatenate(found)
     order = np.argsort(rows, kind="stable")
     of_rows = np.repeat(moments[:-1], [len(each) for each in found[1:]])
     return Anchors(events.owners[rows[order]], of_rows[order], rows[order], moments)
+
+
+def check_calendar_targets(count: int) -> None:
+    if count > MAX_CALENDAR_TARGETS:
+        raise TooLarge(
+            "too_many_targets",
+            f"These dates give more than {MAX_CALENDAR_TARGETS:,} targets. Choose a longer "
+            "`every`, a shorter `active_within` or a shorter window.",
+        )

@@ -4,6 +4,8 @@ An entity's list of anchors gives its derived labels away, so test targets leave
 in the order of those ids, with no key and no date.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
@@ -26,8 +28,13 @@ def blind_targets(dataset: pl.DataFrame, split: str = "test") -> pl.DataFrame:
     )
 
 
-def development_rows(dataset: pl.DataFrame, split: str) -> pl.DataFrame:
+def development_rows(dataset: Iterable[pl.DataFrame], split: str) -> pl.DataFrame:
     """Train or validation rows. An entity that also has test targets goes by an opaque id."""
+    rows = pl.concat(_under_aliases(partition, split) for partition in dataset)
+    return rows.sort("entity", "anchor") if "exclusion" in rows.columns else rows
+
+
+def _under_aliases(dataset: pl.DataFrame, split: str) -> pl.DataFrame:
     rows = dataset.filter(pl.col("split") == split)
     if "exclusion" not in dataset.columns:
         return rows
@@ -39,7 +46,6 @@ def development_rows(dataset: pl.DataFrame, split: str) -> pl.DataFrame:
         rows.join(aliases.filter("tested").drop("tested"), on="entity", how="left")
         .with_columns(entity=pl.coalesce("alias", "entity"))
         .drop("alias")
-        .sort("entity", "anchor")
     )
 
 
@@ -57,14 +63,27 @@ def past_events(
     entities, anchors = histories.find(chosen["entity"]), as_micros(chosen["anchor"])
     ends = histories.latest(entities, anchors) + 1
     counts = np.minimum(ends - histories.offsets[entities], most or MAX_PAST_EVENTS + 1)
-    if (total := int(counts.sum())) > MAX_PAST_EVENTS:
-        raise TooLarge(
-            "too_many_past_events",
-            f"These histories have {total:,} rows, and the limit is {MAX_PAST_EVENTS:,}. "
-            "Ask for fewer for each target with `max_events`.",
-        )
+    _check_size(int(counts.sum()))
     owners = np.repeat(np.arange(chosen.height), counts)
     rows = runs_ending_at(ends, counts)
     ages = days_between(histories.time[rows], anchors[owners], calendar)
     found = pl.DataFrame({"target": chosen["target"].gather(owners), "days_before_anchor": ages})
     return found.with_columns(column.gather(rows) for column in events.drop("entity", "time"))
+
+
+def joined_past_events(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Each partition's `past_events`, as those of the whole."""
+    found, total = [], 0
+    for part in parts:
+        _check_size(total := total + part.height)
+        found.append(part)
+    return found[0] if len(found) == 1 else pl.concat(found).sort("target", maintain_order=True)
+
+
+def _check_size(rows: int) -> None:
+    if rows > MAX_PAST_EVENTS:
+        raise TooLarge(
+            "too_many_past_events",
+            f"These histories have more than {MAX_PAST_EVENTS:,} rows. "
+            "Ask for fewer for each target with `max_events`.",
+        )

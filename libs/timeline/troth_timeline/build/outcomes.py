@@ -8,7 +8,6 @@ import polars as pl
 from troth_contracts.event_data import LabelCounts
 from troth_contracts.labels import Label, LabelRule
 from troth_stats.kernel.compiling import compiled
-from troth_tables.bind.stored_keys import respelt
 from troth_timeline.build.anchors import Anchors
 from troth_timeline.event_table import EventTable
 from troth_timeline.histories import read_only
@@ -102,7 +101,7 @@ def _owning_anchors(
 ) -> Ints:
     """The anchor that each observation belongs to, or -1."""
     histories = table.histories
-    entities = histories.find(respelt(keys, histories.keys))
+    entities = histories.find(keys)
     if anchors.dates is None:
         place_of_row = np.full(len(histories.time) + 1, -1)
         place_of_row[anchors.rows] = np.arange(len(anchors.rows))

@@ -1,6 +1,6 @@
 """An injection test's two event streams: the control, and a copy with events planted in it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -11,11 +11,12 @@ from troth_contracts.errors import InvalidArgument
 from troth_contracts.injection import Background, Fixture, Plant
 from troth_contracts.labels import Label
 from troth_stats.seeds import named_seed
+from troth_tables.storage import Columns
 from troth_timeline.backtest.alerts import top
 from troth_timeline.hashing import draws, key_hashes
-from troth_timeline.histories import Histories
 from troth_timeline.instants import DAY, INSTANT, Mask, as_instants, micros, written
 from troth_timeline.ordering import sort_events
+from troth_timeline.partitions import InMemory, Partition, cut_at
 
 DEFAULT_CUTOFF = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -24,24 +25,51 @@ DEFAULT_CUTOFF = datetime(2026, 1, 1, tzinfo=UTC)
 class Books:
     """Both streams hold exactly the entities `keys`. `planted_in` marks them, by label id."""
 
-    control: pl.DataFrame
-    planted: pl.DataFrame
+    control: Sequence[Partition]
+    planted: Sequence[Partition]
     keys: pl.Series
     planted_in: Mapping[str, Mask]
     cutoff: datetime
     seeds: Mapping[str, int]
 
 
+@dataclass(frozen=True)
+class _UpTo:
+    """A partition's events up to a cutoff, with every column that an event can have."""
+
+    events: Partition
+    cutoff: datetime
+
+    def load(self, columns: Columns = None) -> pl.DataFrame:
+        rows = self.events.load().filter(pl.col("time") <= self.cutoff)
+        blank = {"type": pl.String, "value": pl.Float64}
+        absent = (pl.lit(None, kind).alias(n) for n, kind in blank.items() if n not in rows)
+        return InMemory(rows.with_columns(absent).select("entity", "time", *blank)).load(columns)
+
+
+@dataclass(frozen=True)
+class _Planted:
+    control: Partition
+    additions: pl.DataFrame
+
+    def load(self, columns: Columns = None) -> pl.DataFrame:
+        if self.additions.is_empty():
+            return self.control.load(columns)
+        return InMemory(sort_events(pl.concat([self.control.load(), self.additions]))).load(columns)
+
+
 def make_books(
     fixture: Fixture,
     labels: Mapping[str, Label],
-    stream: tuple[pl.DataFrame, datetime] | None = None,
+    stream: tuple[Sequence[Partition], datetime] | None = None,
 ) -> Books:
     """`stream` is a snapshot's events and censor clock. Without it, the events are generated."""
     seeds = {name: named_seed(fixture.seed, "harness", name) for name in ("stream", "plants")}
+    control: list[Partition]
     if stream is None:
         cutoff = fixture.cutoff or DEFAULT_CUTOFF
-        control = _generated(fixture.background or Background(), cutoff, seeds["stream"])
+        background = fixture.background or Background()
+        control = [InMemory(_generated(background, cutoff, seeds["stream"]))]
     else:
         cutoff = fixture.cutoff or stream[1]
         if cutoff > stream[1]:
@@ -49,12 +77,11 @@ def make_books(
                 "cutoff_outside_window",
                 f"The events end at {written(stream[1])}. Choose a cutoff no later than that.",
             )
-        control = stream[0].filter(pl.col("time") <= cutoff)
-        blank = {"type": pl.String, "value": pl.Float64}
-        absent = (pl.lit(None, kind).alias(n) for n, kind in blank.items() if n not in control)
-        control = control.with_columns(absent).select("entity", "time", *blank)
+        control = [_UpTo(events, cutoff) for events in stream[0]]
 
-    keys = Histories.of(control, "time").keys
+    # The sum makes a copy, which holds none of the partition's other text.
+    own_keys = [it.load(pl.col("entity").unique(maintain_order=True) + "") for it in control]
+    keys = pl.concat(own_keys, rechunk=True)["entity"]
     if (wanted := sum(plant.entities for plant in fixture.plants)) >= len(keys):
         raise InvalidArgument(
             "harness_fixture_cannot_satisfy:entities",
@@ -63,14 +90,16 @@ def make_books(
         )
     lottery = draws(key_hashes(keys), seeds["plants"])
     planted_in: dict[str, Mask] = {}
-    additions = []
+    additions = [control[0].load(pl.all().head(0))]
     for plant in fixture.plants:
         chosen = top(lottery, plant.entities)
         lottery[chosen] = np.nan
         marks = planted_in.setdefault(_label_of(plant, labels), np.zeros(len(keys), np.bool_))
         marks[chosen] = True
         additions.append(keys.gather(chosen).to_frame().join(_sequence(plant, cutoff), how="cross"))
-    planted = sort_events(pl.concat([control, *additions]))
+    firsts = [next(iter(it["entity"].head(1)), None) for it in own_keys]
+    added = cut_at(pl.concat(additions).sort("entity"), firsts)
+    planted = [_Planted(*pair) for pair in zip(control, added, strict=True)]
     return Books(control, planted, keys, planted_in, cutoff, seeds)
 
 

@@ -1,6 +1,6 @@
 """Grades an injection test: a detector must alert on planted entities, and not on the control."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +11,13 @@ from troth_contracts.injection import Fixture, InjectionResult, LabelDetection, 
 from troth_contracts.labels import Label
 from troth_contracts.protocol import ProtocolTerms
 from troth_ledger.canonical import fingerprint
-from troth_tables.fingerprints import table_fingerprint
+from troth_tables.fingerprints import column_digests, fingerprint_of
 from troth_tables.roles import Role
 from troth_timeline.backtest.alerts import top
 from troth_timeline.backtest.terms import alert_budget
 from troth_timeline.injection.books import Books
 from troth_timeline.instants import Floats, Ints, Mask
+from troth_timeline.partitions import Partition
 from troth_timeline.version import HARNESS_VERSION
 
 
@@ -151,10 +152,22 @@ def grade(
         seeds={name: str(seed) for name, seed in books.seeds.items()},
         cutoff=books.cutoff,
         entities=len(books.keys),
-        planted_book_fingerprint=table_fingerprint(books.planted),
-        control_book_fingerprint=table_fingerprint(books.control),
+        planted_book_fingerprint=_fingerprint(books.planted),
+        control_book_fingerprint=_fingerprint(books.control),
     )
     return result, false_alarms
+
+
+def _fingerprint(book: Sequence[Partition]) -> str:
+    heights = []
+
+    def frames() -> Iterator[pl.DataFrame]:
+        for partition in book:
+            heights.append((rows := partition.load()).height)
+            yield rows
+
+    digests = column_digests(frames())
+    return fingerprint_of(sum(heights), digests)
 
 
 def _overall(results: set[str]) -> Overall:

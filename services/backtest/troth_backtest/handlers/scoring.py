@@ -74,10 +74,14 @@ async def seal(
 ) -> Scored:
     runtime, load = context.runtime, partial(load_scoring, jobs, job_id)
     records = await runtime.current()
-    batch = scoring.answered_batch(caller, await load(records), answer.step)
+    state = await load(records)
+    batch, snapshot = scoring.answered_batch(caller, state, answer.step), state.inputs.snapshot
+    partitions = snapshot.table.partitions if snapshot else None
     file = await bindable_file(records, answer.file_id, caller)
     labels = await labels_of(records, answer.columns.labels)
-    stored = await context.workers.run(store_answer, runtime.blobs, batch, file, answer, labels)
+    stored = await context.workers.run(
+        store_answer, runtime.blobs, batch, file, answer, labels, partitions
+    )
     command = SealAnswer(caller, answer.step, stored)
     done = await runtime.execute(command, scoring.seal, load, records)
     return await runtime.get(jobs, job_id, at=done.position)

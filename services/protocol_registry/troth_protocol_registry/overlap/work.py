@@ -20,7 +20,7 @@ from troth_domain.overlap_sources import batch_owner
 from troth_protocol_registry.overlap import index, numbering
 from troth_protocol_registry.overlap.index import IndexedSource, Link, StoredSketch
 from troth_protocol_registry.worker_database import with_engine
-from troth_records.partitions import load_table
+from troth_records.partitions import load_table, partitions_of
 from troth_runtime.blobs import Blobs
 from troth_runtime.settings import Settings
 from troth_tables.overlap import derived, matching
@@ -29,9 +29,11 @@ from troth_tables.overlap.screen import Lanes
 from troth_tables.overlap.sketch import KeyedTable, Kind, Mask, Sketch, sketch
 from troth_tables.roles import Role
 from troth_tables.storage import from_parquet
+from troth_timeline.partitions import Partition, columns_of, whole
 
 T = TypeVar("T")
 
+_COLUMNS_AT_ONCE = 4
 _MOST_RUNS = 24
 """Merging is for idle moments, until the runs are this many."""
 
@@ -154,7 +156,7 @@ class Indexer:
         tables: Iterable[KeyedTable]
         if isinstance(source, BatchKeys):
             # As train rows, they are found by other tables and look for none themselves.
-            rows = _keys_and_outcomes(self.blobs.get(source.batch.table.blob))
+            rows = _keys_and_outcomes(partitions_of(self.blobs, source.batch.table))
             ids = sketch(rows.with_columns(split=pl.lit("train")), self.key)
             tables = [KeyedTable(Kind.IDS, ids, sorted(Role.LABEL.keys(rows.columns)))]
         elif source.book:
@@ -166,17 +168,29 @@ class Indexer:
             tables = derived.by_scores(rows, scores, source.scores.labels, hasher)
         else:
             table = self._table(source.dataset)
-            names = pl.read_parquet_schema(table)
+            names = columns_of(table)
             if labels := sorted(Role.LABEL.keys(names)):
                 ids, blob = self._ids(source.dataset, table, hasher)
                 yield KeyedTable(Kind.IDS, ids, labels), blob
-            if not derived.feature_columns(names):
+            if not (features := derived.feature_columns(names)):
                 return
-            tables = derived.by_features(from_parquet(table), hasher)
+            if len(table) == 1:
+                tables = derived.by_features(whole(table), hasher)
+            else:
+                rows = whole(table, ["anchor", "split", *Role.LABEL.columns(names)])
+                few = (
+                    features[at : at + _COLUMNS_AT_ONCE]
+                    for at in range(0, len(features), _COLUMNS_AT_ONCE)
+                )
+                tables = derived.by_features(
+                    rows, hasher, (it for some in few for it in whole(table, some))
+                )
         for each in tables:
             yield each, self.blobs.put(each.sketch.to_bytes())
 
-    def _ids(self, dataset: DatasetRecord, table: bytes, hasher: Hasher) -> tuple[Sketch, str]:
+    def _ids(
+        self, dataset: DatasetRecord, table: Sequence[Partition], hasher: Hasher
+    ) -> tuple[Sketch, str]:
         """The sketch that the ledger names, unless it was made under another key."""
         blob = dataset.sketch or ""
         found = Sketch.from_bytes(self.blobs.get(blob))
@@ -185,17 +199,15 @@ class Indexer:
             blob = self.blobs.put(found.to_bytes())
         return found, blob
 
-    def _table(self, dataset: DatasetRecord) -> bytes:
-        return self.blobs.get(table_of(dataset).blob)
+    def _table(self, dataset: DatasetRecord) -> Sequence[Partition]:
+        return partitions_of(self.blobs, table_of(dataset))
 
     def _with_engine(self, work: Callable[[AsyncEngine], Awaitable[T]]) -> T:
         return with_engine(self.settings, self.service, work)
 
 
-def _keys_and_outcomes(table: bytes) -> pl.DataFrame:
-    names = pl.read_parquet_schema(table)
-    keys = [name for name in ("entity", "anchor", "target", "split") if name in names]
-    return from_parquet(table, [*keys, *Role.LABEL.columns(names)])
+def _keys_and_outcomes(table: Sequence[Partition]) -> pl.DataFrame:
+    return whole(table, pl.col(f"^(entity|anchor|target|split|{Role.LABEL.prefix}.*)$"))
 
 
 async def _merge_some(engine: AsyncEngine) -> bool:
