@@ -60,10 +60,12 @@ class Shop:
         return [a for a in self.client.holdout_accesses(self.dataset) if a.partition == "test"]
 
 
-def open_shop(client, name, end=120, **terms):
+def open_shop(client, name, end=120, price=1, **terms):
+    """With a `price` of its own, its rows are not recognised as another shop's."""
     protocol = declare(client, name, **terms)
     columns = {column: column for column in SCHEMA}
-    snapshot = client.add_snapshot(events_of(name), name=name, **columns)
+    events = events_of(name).with_columns(pl.col("value") * price)
+    snapshot = client.add_snapshot(events, name=name, **columns)
     window = {"start": day(0), "end": day(end)}
     dataset = client.build_dataset(snapshot, protocol=protocol, test=0.5, **window)
     return Shop(client, name, protocol, snapshot, dataset)

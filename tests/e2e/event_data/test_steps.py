@@ -10,7 +10,7 @@ from tests.e2e.study import refused
 
 @pytest.fixture(scope="module")
 def shop(client):
-    return open_shop(client, "steps", end=20)
+    return open_shop(client, "steps", end=20, price=1.37)
 
 
 def by_features(features):
