@@ -20,18 +20,16 @@ def _simulations(trials, jobs, write):
     """By name. Each prints its table, and says whether it missed a bound."""
 
     def page(name):
-        return ROOT / "docs" / name if write else None
+        return ROOT / "docs" / "generated" / f"calibration-{name}.md" if write else None
 
     return {
-        "intervals": partial(intervals.calibrate, SCENARIOS, jobs, page("calibration-tables.md")),
-        "gate": partial(gate.calibrate, max(2, trials // 8), jobs, page("gate.md")),
-        "backtests": partial(backtests.calibrate, trials // 2, jobs, page("backtests.md")),
+        "intervals": partial(intervals.calibrate, SCENARIOS, jobs, page("intervals")),
+        "gate": partial(gate.calibrate, max(2, trials // 8), jobs, page("gate")),
+        "backtests": partial(backtests.calibrate, trials // 2, jobs, page("backtests")),
         "overlap": partial(overlap.calibrate, trials, jobs),
-        "leaderboards": partial(leaderboards.calibrate, trials, jobs, page("language-models.md")),
-        "studies": partial(
-            studies.calibrate, trials, jobs, page("generated/calibration-studies.md")
-        ),
-        "judges": partial(judges.calibrate, 4 * trials, jobs, page("judges.md")),
+        "leaderboards": partial(leaderboards.calibrate, trials, jobs, page("leaderboards")),
+        "studies": partial(studies.calibrate, trials, jobs, page("studies")),
+        "judges": partial(judges.calibrate, 4 * trials, jobs, page("judges")),
     }
 
 

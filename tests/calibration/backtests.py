@@ -1,6 +1,5 @@
 """How often a backtest shows a gain between two scorers that are equally good."""
 
-import re
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -8,6 +7,7 @@ from multiprocessing import get_context
 
 import numpy as np
 
+from tests.calibration.pages import write_page
 from tests.calibration.simulate import MOST_FALSE_PASSES
 from tests.unit.timeline.machines import WINDOW, Fleet
 from tests.unit.timeline.scenarios import day
@@ -83,8 +83,10 @@ def calibrate(trials, jobs, page=None):
     ]
     for world, shares in zip(WORLDS, found, strict=True):
         lines.append(f"| {world.name} | {' | '.join(f'{share:.1%}' for share in shares)} |")
-    table = "\n".join(lines) + "\n"
-    print(table, flush=True)
-    if page:
-        page.write_text(re.sub(r"\| World \(.*\n(\|.*\n)+", table, page.read_text()))
+    print(*lines, sep="\n", flush=True)
+    write_page(
+        page,
+        "Calibration of backtests",
+        ["[The manual](../backtests.md#intervals) says how to read this.", "", *lines],
+    )
     return any(max(shares[:2]) > MOST_FALSE_PASSES for shares in found)

@@ -9,6 +9,7 @@ from multiprocessing import get_context
 import numpy as np
 import polars as pl
 
+from tests.calibration.pages import write_page
 from troth.gate.paired import averaged_in
 from troth.gate.promotion import restarts_mean
 from troth.gate.rules import outcome_of, weigh
@@ -26,7 +27,6 @@ SUITES = {
     "A fifth are coin flips, and a fifth fail": lambda _: np.repeat([0.5, 0, 1], [40, 40, 120]),
     "Half pass, and half pass once in 100 runs": lambda _: np.repeat([0.01, 1], [100, 100]),
 }
-START, END = "<!-- Written by `make calibrate ARGS='gate --write'`. -->", "<!-- End. -->"
 
 
 @dataclass
@@ -116,7 +116,9 @@ def calibrate(histories, jobs, page=None):
         missed += stopped > SLIDE_STOPPED_BY
         lines.append(f"| {name} | {stopped} | {slide_stops_at(quiet, gain, lost=1)} |")
     print(*lines, sep="\n", flush=True)
-    if page:
-        before, _, rest = page.read_text().partition(START)
-        page.write_text("\n".join([before + START, "", *lines, "", END + rest.partition(END)[2]]))
+    write_page(
+        page,
+        "Calibration of the gate",
+        ["[The manual](../gate.md#over-a-long-history) says how to read this.", "", *lines],
+    )
     return missed

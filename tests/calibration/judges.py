@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from tests.calibration.pages import write_page
 from troth_metrics.scored import MetricSettings
 from troth_stats.analysis import analyse
 from troth_stats.judged import JudgedAnalysis
@@ -14,7 +15,6 @@ from troth_stats.terms import IntervalMethod, Sample
 
 CASES = 1000
 MOST_FALSE_PASSES = 0.034
-START, END = "<!-- Written by `make calibrate ARGS='judges --write'`. -->", "<!-- End. -->"
 _FEW_RESAMPLES = IntervalMethod(resamples=20)
 """The corrected interval draws none."""
 
@@ -131,7 +131,9 @@ def calibrate(trials, jobs, page=None):
             lines.append(f"| {' | '.join(map(str, cells))} |")
             print(lines[-1], flush=True)
             missed += not world.gain and rates[0] > MOST_FALSE_PASSES
-    if page:
-        before, _, rest = page.read_text().partition(START)
-        page.write_text("\n".join([before + START, *lines, END + rest.partition(END)[2]]))
+    write_page(
+        page,
+        "Calibration of judges",
+        ["[The manual](../judges.md) says how to read this.", "", *lines],
+    )
     return missed

@@ -1,6 +1,5 @@
 """How often a leaderboard's intervals hold for all its models at once."""
 
-import re
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
@@ -10,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
+from tests.calibration.pages import write_page
 from troth_metrics.scored import MetricSettings
 from troth_stats.analysis import analyse
 from troth_stats.ranks import rank_intervals, shown_better
@@ -98,10 +98,12 @@ def calibrate(trials, jobs, page=None):
             f"{world.models} {'spread' if world.spread else 'equal'} | {world.share_of(trials):,}"
         )
         lines.append(f"| {world.kind} | {models} | {' | '.join(f'{it:.1%}' for it in shares)} |")
-    table = "\n".join(lines) + "\n"
-    print(table, flush=True)
-    if page:
-        page.write_text(re.sub(r"\| Board \| Models.*\n(\|.*\n)+", table, page.read_text()))
+    print(*lines, sep="\n", flush=True)
+    write_page(
+        page,
+        "Calibration of leaderboards",
+        ["[The manual](../language-models.md) says how to read this.", "", *lines],
+    )
     # Exact intervals for the values hold 95.1% of the time, so these get room for chance.
     return any(
         ranks < LEAST_COVERAGE or values < LEAST_COVERAGE - (0.2 / world.share_of(trials)) ** 0.5

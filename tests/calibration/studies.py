@@ -12,6 +12,7 @@ from multiprocessing import get_context
 import numpy as np
 from scipy.special import expit, ndtr
 
+from tests.calibration.pages import write_page
 from tests.calibration.simulate import MOST_FALSE_PASSES, POWER_GAP
 from tests.calibration.trials import ALPHA
 from troth_stats.analysis import analyse
@@ -29,9 +30,6 @@ TENTHS = 10
 SHIFTS = {"model": (0.9, -0.6), "old": (0.5, -0.6)}
 """Each scorer's mean logit on positives and on negatives. The model's gain is in the positives."""
 INTRODUCTION = """\
-<!-- Written by `make calibrate ARGS="studies --write"`. -->
-# Calibration of studies
-
 Figures are percentages, for 1 / 5 / 10 looks. False passes have the margin at the true
 improvement, and may not exceed 3.4. Power has it 2.8 standard errors lower. Data used is the
 average share of `max_units` there, with 10 looks. In the first study, 10 looks may cost each
@@ -202,6 +200,5 @@ def calibrate(trials, jobs, page=None):
                     f"- / - / {100 * outcome(paths, margins)[0].mean():.1f} | | |"
                 )
     print(contrast)
-    if page:
-        page.write_text("\n".join([INTRODUCTION, *lines, contrast, ""]))
+    write_page(page, "Calibration of studies", [INTRODUCTION, *lines, contrast])
     return missed

@@ -2,15 +2,10 @@
 
 from itertools import groupby
 
+from tests.calibration.pages import write_page
 from tests.calibration.simulate import AIM, MOST_FALSE_PASSES, MOST_POWER_LOST, best_classical
 
-TOP = """\
-<!-- Written by `make calibrate ARGS="intervals --write"`. -->
-
-# Calibration tables
-
-All figures are percentages. [Calibration](calibration.md) says how they are made and read.
-"""
+READ = "All figures are percentages. [Calibration](../calibration.md) says how to read them."
 HEADER = (
     "| Scenario | Metric | Trials | Evaluated | Unbounded | False passes | Power | 0.1.0 "
     "| Best valid classical test | Bars: false passes | Bars: power |\n" + "| --- " * 11 + "|"
@@ -24,13 +19,13 @@ def write_table(path, results, targets):
         for scenario, all_cells in results
         for _, cells in groupby(all_cells, lambda cell: cell.metric)
     ]
-    lines = [TOP, *_summary(rows), *_targets(targets), *_too_often(rows), *_behind(rows)]
+    lines = [READ, "", *_summary(rows), *_targets(targets), *_too_often(rows), *_behind(rows)]
     for section in dict.fromkeys(scenario.section for scenario, _ in rows):
         lines += ["", f"## {section}", "", HEADER]
         here = (row for row in rows if row[0].section == section)
         for name, group in groupby(here, lambda row: row[0].name):
             lines += [_row("" if at else name, cells) for at, (_, cells) in enumerate(group)]
-    path.write_text("\n".join(lines) + "\n")
+    write_page(path, "Calibration of intervals", lines)
 
 
 def _paired(cells):
