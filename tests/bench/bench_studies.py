@@ -12,6 +12,7 @@ from tests.bench.figure import Figure
 from tests.e2e import live
 from tests.stack import running_stack
 
+ONLY_BY_NAME = True
 BATCHES = int(os.environ.get("BENCH_BATCHES", "10000"))
 
 

@@ -135,7 +135,7 @@ def test_with_inputs_takes_a_steward_is_a_look_and_recomputes(cli, stack, client
         report = study.evaluation.report.document()
         report["verdict"]["criteria"][0]["improvement"] += 1e-9
         with pytest.raises(Unproved, match="improvement"):
-            recompute_from(full, report)
+            recompute_from(full, report, None)
         for name in full.namelist():
             content = full.read(name)
             if "dataset" in name:

@@ -117,7 +117,10 @@ async def test_an_unreadable_entry_takes_down_only_its_own_page(
     [
         ("verdicts", ["verdict.issued"]),
         ("accesses", ["holdout.accessed"]),
-        ("attempts", ["evaluation.requested", "evaluation.failed", "verdict.issued"]),
+        (
+            "attempts",
+            ["evaluation.requested", "evaluation.failed", "verdict.issued", "study.stopped"],
+        ),
     ],
 )
 async def test_the_fields_that_a_view_reads_are_those_of_the_latest_version(bench, view, kinds):
