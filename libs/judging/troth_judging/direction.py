@@ -45,7 +45,10 @@ def _z(scores: Array, other: Array, units: Array | None, classes: int | None) ->
 
 def _centred_ranks(values: Array) -> Array:
     """Equal values share the mean of their ranks."""
-    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if values.dtype == np.int8:  # Outcomes that are classes, which need no sorting.
+        level, counts = values, np.bincount(values)
+    else:
+        _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
     ranks: Array = (np.cumsum(counts) - (counts + len(values)) / 2)[level]
     return ranks
 

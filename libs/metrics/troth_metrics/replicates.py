@@ -86,4 +86,5 @@ def counted(
 
 
 def is_zero_or_one(values: Array) -> bool:
-    return bool(((values == 0) | (values == 1)).all())
+    """The first few nearly always settle that they are not."""
+    return all(((some == 0) | (some == 1)).all() for some in (values[:16], values))

@@ -24,14 +24,17 @@ from troth_tables.read.table import Table, first
 from troth_tables.roles import Role, probability_column
 
 
-class _SortedKeys(NamedTuple):
-    as_read: pl.DataFrame
+class _Keys(NamedTuple):
+    """A table's keys in the canonical order, and what they were made from."""
+
+    columns: tuple[str | None, ...]
+    stored: pl.DataFrame
     order: pl.Series
-    keys: pl.DataFrame
+    ordered: pl.DataFrame
 
 
-_SORTED = WeakKeyDictionary[Table, _SortedKeys]()
-"""A table often holds several scorers, and its keys are sorted once for them all."""
+_KEYS = WeakKeyDictionary[Table, _Keys]()
+"""A table often holds several scorers, and its keys are read and sorted once for them all."""
 
 
 def bind_scores(
@@ -41,15 +44,7 @@ def bind_scores(
     dataset: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """With the `dataset` that they are for, the keys are spelt as it stores them."""
-    stored = {} if dataset is None else dataset.to_dict()
-    bound = {}
-    if columns.entity:
-        bound["entity"] = spelt_as_stored(table, columns.entity, stored.get("entity"))
-    if columns.as_of:
-        bound["as_of"] = times(table, columns.as_of)
-    if columns.target:
-        bound["target"] = spelt_as_stored(table, columns.target, stored.get("target"))
-    identity = pl.DataFrame(bound)
+    keys = _keys(table, columns, pl.DataFrame() if dataset is None else dataset)
     answers = [
         values
         for label_id, binding in sorted(columns.labels.items())
@@ -58,18 +53,32 @@ def bind_scores(
         )
     ]
     answers += _samples(table, columns)
-    known = _SORTED.get(table)
-    if known is None or not known.as_read.equals(identity):
-        order = row_order(identity)
-        known = _SortedKeys(identity, order, in_order(identity, order, identity.columns[0]))
-        if has_adjacent_repeats(known.keys):
-            advice = (
-                "Keep one, or bind an `as_of` or `target` column that tells them apart. If they "
-                "are samples of one case, give `case`."
-            )
-            refuse_duplicates(table, identity, advice, columns.target or columns.entity)
-        _SORTED[table] = known
-    return known.keys.with_columns(values.rechunk().gather(known.order) for values in answers)
+    return keys.ordered.with_columns(values.rechunk().gather(keys.order) for values in answers)
+
+
+def _keys(table: Table, columns: ScoreColumns, dataset: pl.DataFrame) -> _Keys:
+    names = columns.entity, columns.as_of, columns.target
+    stored = dataset.select(it for it in ("entity", "target") if it in dataset)
+    if (known := _KEYS.get(table)) and known.columns == names and known.stored.equals(stored):
+        return known
+    bound, spelt = {}, stored.to_dict()
+    if columns.entity:
+        bound["entity"] = spelt_as_stored(table, columns.entity, spelt.get("entity"))
+    if columns.as_of:
+        bound["as_of"] = times(table, columns.as_of)
+    if columns.target:
+        bound["target"] = spelt_as_stored(table, columns.target, spelt.get("target"))
+    identity = pl.DataFrame(bound)
+    order = row_order(identity)
+    ordered = in_order(identity, order, identity.columns[0])
+    if has_adjacent_repeats(ordered):
+        advice = (
+            "Keep one, or bind an `as_of` or `target` column that tells them apart. If they are "
+            "samples of one case, give `case`."
+        )
+        refuse_duplicates(table, identity, advice, columns.target or columns.entity)
+    _KEYS[table] = _Keys(names, stored, order, ordered)
+    return _KEYS[table]
 
 
 def _samples(table: Table, columns: ScoreColumns) -> Iterator[pl.Series]:
