@@ -17,6 +17,7 @@ from pydantic import (
 
 from troth_contracts.base import Contract, Id, Name, Seed
 from troth_contracts.columns import TemporalPlan
+from troth_contracts.labels import ClassName
 from troth_metrics.scored import Ties
 
 MODEL = "model"
@@ -166,7 +167,7 @@ class DeclaredCriterion(Contract):
     )
     at_least: float | None = None
     at_most: float | None = None
-    where: dict[Name, Name] | None = Field(
+    where: dict[Name, ClassName] | None = Field(
         default=None, min_length=1, max_length=MAX_SLICES, description="Slice columns and values."
     )
     each: Name | None = Field(default=None, description="A slice column, judged on every value.")

@@ -1,5 +1,6 @@
 """Which rows a slice holds."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -73,8 +74,9 @@ def slice_values(terms: ProtocolTerms, aligned: Aligned) -> tuple[SliceValues, .
 def _is_in(aligned: Aligned, part: Part) -> pl.Series:
     chosen = pl.repeat(True, aligned.rows.height, eager=True)
     for name, wanted in part.where:
-        cells = _cells(aligned, name)
-        spellings = [it for it in _values(cells) if it and it.casefold() == wanted.casefold()]
+        # Cells have their accents composed when they are read.
+        cells, folded = _cells(aligned, name), unicodedata.normalize("NFC", wanted).casefold()
+        spellings = [it for it in _values(cells) if it and it.casefold() == folded]
         chosen &= cells.is_in([*spellings, BLANK] if part.or_blank else spellings)
     for name, value in part.exactly:
         chosen &= _cells(aligned, name) == value

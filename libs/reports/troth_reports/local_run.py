@@ -89,7 +89,7 @@ def _decide(report: LocalReport) -> Decision:
         reason = "To decide, give a reference or quality rules."
     elif report.overall == "pass":
         tone, answer, what = "open" if warnings else "pass", "Meets its quality policy", "passed"
-        reason = f"It met {f'all {len(rules)} rules' if rules[1:] else 'the one rule'}."
+        reason = "It met every rule."
     else:
         answer, what = "Not cleared to ship", "could not be fully judged"
         if report.overall == "fail":

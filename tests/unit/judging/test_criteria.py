@@ -206,3 +206,10 @@ def test_entities_on_both_sides_of_a_gap_widen_it():
     apart, shared = (judged(gap, data=it).verdict.criteria[0] for it in (rows(), spanning))
     assert apart.difference == shared.difference
     assert np.ptp(shared.ci) == pytest.approx(2**0.5 * np.ptp(apart.ci), rel=0.01)
+
+
+@pytest.mark.parametrize(("cell", "written"), [("1", 1), ("True", True), ("é", "E\u0301")])
+def test_a_where_value_matches_however_it_is_written(cell, written):
+    data = rows(kind=[cell, "other"] * 900)
+    report = judged({"metric": "auc", "where": {"kind": written}, "at_least": 0.7}, data=data)
+    assert [(c.result, c.units) for c in report.verdict.criteria] == [("pass", 900)]

@@ -73,8 +73,12 @@ def conform(
 
 def definition_notices(definition: ProtocolDefinition) -> tuple[str, ...]:
     local_only = definition.table.model_copy(update={"max_unlabelled_share": 0}) != TableSchema()
-    notice = f"The table schema of {definition.reference} applies only to local runs."
-    return (notice,) if local_only else ()
+    notices = {
+        f"The quality rules of {definition.reference} are criteria of this protocol. Each bounds "
+        "a whole interval, which is stricter than a local run.": definition.quality,
+        f"The table schema of {definition.reference} applies only to local runs.": local_only,
+    }
+    return tuple(notice for notice, applies in notices.items() if applies)
 
 
 def check_slices(definition: ProtocolDefinition, slices: Iterable[str]) -> None:

@@ -104,7 +104,7 @@ def is_trial(report: Report) -> bool:
 
 def _all(report: Report) -> str:
     total = len(report.verdict.criteria)
-    return "its one criterion" if total == 1 else f"all {total:,} criteria"
+    return {1: "its one criterion", 2: "both criteria"}.get(total, f"all {total:,} criteria")
 
 
 def _least_sure(report: Report) -> str:
