@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from troth_contracts.protocol import MODEL
-from troth_contracts.report import Criterion, Report
+from troth_contracts.report import Report
 from troth_reports.formatting import interval, number, shortened
 from troth_reports.verdict.interval_notes import one_in
 from troth_reports.verdict.sentences import (
@@ -14,6 +14,7 @@ from troth_reports.verdict.sentences import (
     name_of,
     requirement,
     rules_left_out,
+    standing_of,
     subject,
     why_not_evaluated,
 )
@@ -28,8 +29,7 @@ _WHY_EXPLORATORY = {
     "not_preregistered": "the terms were chosen with the data in hand",
     "leakage": "the model could have known the outcomes",
 }
-_CONFIRMATORY = "Confirmatory means that the terms were fixed first, and the test data was unseen."
-_EXPLORATORY = "Exploratory means that a pass cannot be relied on"
+_CONFIRMATORY = "the terms were fixed in advance, and the data was held out"
 
 
 @dataclass(frozen=True)
@@ -68,43 +68,41 @@ class Decision:
 def decide(report: Report, record: OnRecord = UNRECORDED) -> Decision:
     verdict, model = report.verdict, shortened(name_of(report, MODEL))
     because = " and ".join(_WHY_EXPLORATORY[it] for it in verdict.not_confirmatory_because)
+    because = _CONFIRMATORY if verdict.confirmatory else because or "it was no first look"
     warnings = rules_left_out(report)
     withdrawn = f"The protocol was withdrawn: {record.withdrawal}"
+    # The reason for a plain pass is its standing. Any other result explains that word after itself.
+    explained = f"{headline(report)} It is {standing_of(report)} because {because}."
     tone: Tone = "open"
-    answer, what = "Not cleared to ship", "passed, but the result is exploratory"
+    answer, standing = "Not cleared to ship", explained
     if verdict.overall == "fail":
-        tone, answer, what, reason = "fail", "Do not ship", "failed", _failure(report)
+        tone, answer, what, reason = "fail", "Do not ship", "failed", _clearest_failure(report)
     elif verdict.overall == "incomplete":
         what, reason = "could not be fully judged", _missing_evidence(report)
     elif record.withdrawal is not None:
         what, reason = "passed under a withdrawn protocol", withdrawn
     elif not verdict.confirmatory:
-        what = "passed a trial" if is_trial(report) else what
-        reason = f"It met {_all(report)}, but {because or 'this was not a confirmatory look'}."
-        because = ""
+        what = "passed a trial" if is_trial(report) else "passed, but only as an exploration"
+        reason, standing = f"The pass cannot be relied on, since {because}.", headline(report)
     elif record.untrusted_references:
         what = "passed against scores that no steward sealed"
         reason = "It advances no rollout until a steward adds the same scores for each comparator."
     elif warnings:
         answer, what = "Check before shipping", "passed, but not every rule was judged"
-        reason = f"It met {_all(report)}."
+        reason = warnings.pop()
     else:
-        tone, answer, what = "pass", "May ship", "passed"
-        reason = f"It met {_all(report)}, on {verdict.provenance} data.{_least_sure(report)}"
+        tone, answer, what, standing = "pass", "May ship", "passed", headline(report)
+        reason = (
+            f"It met terms that were fixed in advance, on held-out {verdict.provenance} data."
+            f"{_least_sure(report)}"
+        )
     if record.withdrawal is not None and verdict.overall != "pass":
         warnings.append(withdrawn)
-    meaning = _EXPLORATORY + (f", since {because}." if because else ".")
-    standing = f"{headline(report)} {_CONFIRMATORY if verdict.confirmatory else meaning}"
     return Decision(tone, answer, f"{answer}: {model} {what}.", reason, tuple(warnings), standing)
 
 
 def is_trial(report: Report) -> bool:
     return report.evaluation_basis.split == "validation"
-
-
-def _all(report: Report) -> str:
-    total = len(report.verdict.criteria)
-    return {1: "its one criterion", 2: "both criteria"}.get(total, f"all {total:,} criteria")
 
 
 def _least_sure(report: Report) -> str:
@@ -116,12 +114,6 @@ def _least_sure(report: Report) -> str:
     return ""
 
 
-def _failure(report: Report) -> str:
-    first, *others = (c for c in failures_first(report) if c.result == "fail")
-    more = f" It failed {len(others):,} more {'criteria' if others[1:] else 'criterion'}."
-    return _in_brief(report, first) + (more if others else "")
-
-
 def _missing_evidence(report: Report) -> str:
     lacking = [c for c in report.verdict.criteria if c.result == "not_evaluated"]
     if not lacking:
@@ -131,7 +123,8 @@ def _missing_evidence(report: Report) -> str:
     return f"Not evaluated: {what}{more}. {why_not_evaluated(lacking[0])}"
 
 
-def _in_brief(report: Report, c: Criterion) -> str:
+def _clearest_failure(report: Report) -> str:
+    c = failures_first(report)[0]
     what, arm = shortened(subject(report, c), 100), shortened(name_of(report, c.arm))
     signed, digits = bool(c.arm or c.gap), digits_of(c)
     if c.shortfall == "runs_rule":

@@ -158,8 +158,11 @@ def headline(report: Report) -> str:
         finding = f"{model} did not meet {of_all.format(counts['fail'])}"
     else:
         finding = f"{of_all.format(counts['not_evaluated'])} could not be evaluated for {model}"
-    standing = "confirmatory" if verdict.confirmatory else "exploratory"
-    return f"{verdict.overall.capitalize()} ({standing}): {finding}."
+    return f"{verdict.overall.capitalize()} ({standing_of(report)}): {finding}."
+
+
+def standing_of(report: Report) -> str:
+    return "confirmatory" if report.verdict.confirmatory else "exploratory"
 
 
 def rules_left_out(report: Report) -> list[str]:
