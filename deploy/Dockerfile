@@ -8,7 +8,7 @@ COPY libs libs
 COPY services services
 RUN uv venv /opt/troth \
  && uv pip install --python /opt/troth/bin/python --no-cache --compile-bytecode \
-      --constraints requirements.lock .
+      --constraints requirements.lock ".[dask]"
 # What no service imports: the installer of `troth up`'s servers, Arrow's RPC, headers and tests.
 RUN uv pip uninstall --python /opt/troth/bin/python py-rattler \
  && cd /opt/troth/lib/python3.11/site-packages \

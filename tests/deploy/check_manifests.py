@@ -39,6 +39,8 @@ VARIANTS = {
         "nats": TLS | {"replicas": 1},
         "ingress": {"host": "troth.example.com", "className": "nginx", "tlsSecret": "web"},
         "keda": {"enabled": True},
+        "dask": {"enabled": True, "tlsSecret": "dask"},
+        "sources": {"default": ["s3://lake/events/"]},
         "monitoring": {"prometheusOperator": True, "dashboard": True, "labels": {"team": "ml"}},
         "env": {"TROTH_MAX_ROWS": 100_000_000, "TROTH_LOG_LEVEL": "warning"},
         "nodeSelector": {"pool": "ml"},
@@ -55,13 +57,14 @@ VARIANTS = {
     | {
         "blobs": {"url": "s3://bucket", "credentialsSecret": "s3"},
         "auth": {"staticTokens": False, "oidc": OIDC},
+        "dask": {"address": "tls://dask.example.com:8786", "tlsSecret": "dask"},
         "postgres": {"host": "db.example.com", "adminUser": "ml"},
         "nats": {"hosts": ["a.example.com:4222", "b.example.com:4222"]},
         "networkPolicy": {"apiFrom": [], "metricsFrom": []},
     },
 }
 # Their definitions come with operators that are not installed here.
-CUSTOM = {"HTTPRoute", "ScaledObject", "PodMonitor", "PrometheusRule"}
+CUSTOM = {"DaskCluster", "HTTPRoute", "ScaledObject", "PodMonitor", "PrometheusRule"}
 
 
 @pytest.fixture(scope="module")
@@ -140,6 +143,21 @@ def test_the_api_server_accepts_the_chart_under_restricted_pod_security(kubeconf
     assert apply(kubeconfig, objects).count("(server dry run)") == len(objects)
 
 
+def test_it_accepts_the_pods_and_the_service_that_dasks_operator_would_make(kubeconfig):
+    [cluster] = of_kind(render(VARIANTS["bundled, with everything"]), "DaskCluster").values()
+    parts = cluster["spec"]
+    made = [
+        {"kind": "Pod", "metadata": {"name": name, **part["metadata"]}, "spec": part["spec"]}
+        for name, part in parts.items()
+    ]
+    name = f"{cluster['metadata']['name']}-scheduler"
+    made.append(
+        {"kind": "Service", "metadata": {"name": name}, "spec": parts["scheduler"]["service"]}
+    )
+    assert apply(kubeconfig, [it | {"apiVersion": "v1"} for it in made]).count("dry run") == 3
+    assert parts["worker"]["spec"]["containers"][0]["args"][0] == f"tls://{name}.troth.svc:8786"
+
+
 def test_that_server_would_refuse_a_root_pod_or_a_misspelt_field(kubeconfig):
     pod = next(pods(render(LEAST)))
     root = pod["spec"]["securityContext"] | {"runAsUser": 0}
@@ -168,6 +186,8 @@ def test_helm_installs_and_upgrades_it(kubeconfig):
         ({"auth": {"oidc": {"issuer": "i"}}}, "auth.oidc"),
         ({"auth": {"oidcProviders": [OIDC]}}, "auth.oidcProviders"),
         ({"postgres": {"host": "db", "tls": {"mode": "verify-ca"}}}, "existingSecret"),
+        ({"dask": {"enabled": True}}, "Set dask.tlsSecret"),
+        ({"dask": {"address": "tcp://dask:8786", "tlsSecret": "dask"}}, "dask.address"),
         ({"ingres": {"host": "a"}}, "ingres"),
         ({"nats": {"replicas": 2}}, "nats.replicas"),
     ],

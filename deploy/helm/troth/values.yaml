@@ -16,6 +16,9 @@ blobs:
   # A Secret whose keys become variables: AWS_ACCESS_KEY_ID, AWS_ENDPOINT and so on.
   credentialsSecret: ""
 
+# By project, the prefixes that stewards may copy inputs from, such as {default: [s3://lake/events/]}.
+sources: {}
+
 auth:
   staticTokens: true
   oidc: {}
@@ -67,7 +70,7 @@ services:
 
 # Time for requests in flight, and then again for running jobs, after SIGTERM.
 drainSeconds: 20
-# Uploads are spooled here, so it must hold the largest files that arrive at once.
+# Uploads are spooled here, and a snapshot is sorted here: about 70 bytes for each of its events.
 scratchSize: 20Gi
 # "::" on an IPv6 cluster.
 listenAddress: 0.0.0.0
@@ -154,6 +157,9 @@ networkPolicy:
   kedaFrom:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: keda}
+  daskOperatorFrom:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: dask-operator}
 
 keda:
   # Scales evaluation and backtest from their `replicas` upwards.
@@ -164,6 +170,24 @@ keda:
   drainSeconds: 21600
   # HOST:PORT of the monitoring endpoint, with your own NATS.
   monitoringEndpoint: ""
+
+dask:
+  # A DaskCluster for builds and backtests. Install Dask's Kubernetes operator first.
+  enabled: false
+  # Or tls://HOST:PORT of your own scheduler, whose workers run this image.
+  address: ""
+  # Required by both: a Secret with ca.crt, tls.crt and tls.key, from an authority that signs
+  # nothing else. The certificate serves as a client's and as a server's.
+  tlsSecret: ""
+  scheduler:
+    resources:
+      requests: {cpu: 250m, memory: 1Gi}
+      limits: {memory: 4Gi}
+  worker:
+    replicas: 4
+    resources:
+      requests: {cpu: "1", memory: 1Gi}
+      limits: {memory: 2Gi}
 
 monitoring:
   # A PodMonitor and a PrometheusRule, for the Prometheus Operator.

@@ -371,10 +371,13 @@ def test_a_book_holds_the_targets_of_its_entities_up_to_its_end():
     built = events(0).select("entity", anchor="time", split=pl.lit("test"), **{"label:y": 0})
     built = sort_dataset(built.filter(MARCH + timedelta(30) < ANCHOR))
     built = built.with_columns(ANCHOR + timedelta(hours=1))  # A calendar's anchors are no events.
-    [own] = derived.by_events(events(0), through, Hasher(KEY))
+    [own] = derived.by_events([events(0)], through, Hasher(KEY))
     in_time = (built["anchor"] <= through).to_numpy()
     for seed, expected in ((0, in_time), (1, np.zeros_like(in_time))):
-        [book], [ours] = derived.by_events(events(seed), through, Hasher(KEY)), keyed_tables(built)
+        [book], [ours] = (
+            derived.by_events([events(seed)], through, Hasher(KEY)),
+            keyed_tables(built),
+        )
         assert passes_the_screen(ours, book)
         assert (matching.by_events(ours, book, in_time, own).any(axis=0) == expected).all()
 

@@ -47,6 +47,15 @@
 {{- if $.Values.nats.tls.existingSecret }}
   {{- $_ := set $plain "TROTH_NATS_CA_FILE" "/etc/troth/nats/ca.crt" }}
 {{- end }}
+{{- if include "troth.usesDask" . }}
+  {{- $_ := set $plain "TROTH_DASK_ADDRESS" (include "troth.daskAddress" $) }}
+  {{- $_ := set $plain "TROTH_DASK_CA_FILE" "/etc/troth/dask/ca.crt" }}
+  {{- $_ := set $plain "TROTH_DASK_CERT_FILE" "/etc/troth/dask/tls.crt" }}
+  {{- $_ := set $plain "TROTH_DASK_KEY_FILE" "/etc/troth/dask/tls.key" }}
+{{- end }}
+{{- if and (eq $name "protocol-registry") $.Values.sources }}
+  {{- $_ := set $plain "TROTH_SOURCES" $.Values.sources }}
+{{- end }}
 {{- with $own.workers }}{{ $_ := set $plain "TROTH_WORKERS" . }}{{ end }}
 {{- with $own.threads }}{{ $_ := set $plain "TROTH_THREADS" . }}{{ end }}
 {{- with $.Values.auth.oidc }}
@@ -76,4 +85,9 @@
 {{- $ := first . -}}
 {{- $scaled := and $.Values.keda.enabled (hasKey ($.Files.Get "files/topology.yaml" | fromYaml).jobs (last .)) -}}
 {{- max $.Values.drainSeconds (ternary $.Values.keda.drainSeconds 0 $scaled) -}}
+{{- end }}
+
+{{/* Not empty for a service that sends work to Dask. It takes (list $ SERVICE). */}}
+{{- define "troth.usesDask" -}}
+{{- if has (last .) (list "protocol-registry" "backtest") }}{{ include "troth.daskAddress" (first .) }}{{ end -}}
 {{- end }}

@@ -68,6 +68,9 @@ spec:
             {{- if eq $name "audit" }}
             - {name: keys, mountPath: /etc/troth/keys, readOnly: true}
             {{- end }}
+            {{- if include "troth.usesDask" $it }}
+            - {name: dask, mountPath: /etc/troth/dask, readOnly: true}
+            {{- end }}
             {{- if $.Values.blobs.existingClaim }}
             - {name: blobs, mountPath: /var/lib/troth/blobs}
             {{- end }}
@@ -82,6 +85,9 @@ spec:
           emptyDir: {sizeLimit: {{ $.Values.scratchSize }}}
         {{- if eq $name "audit" }}
         {{- include "troth.secretVolume" (list "keys" $.Values.existingSecret (list "signing-key")) | nindent 8 }}
+        {{- end }}
+        {{- if include "troth.usesDask" $it }}
+        {{- include "troth.daskVolume" $ | nindent 8 }}
         {{- end }}
         {{- with $.Values.blobs.existingClaim }}
         - name: blobs

@@ -81,12 +81,22 @@ def print_refusal(error: TrothError, *, as_json: bool) -> None:
 
 @contextmanager
 def progress(message: str) -> Iterator[Callable[[str], None]]:
-    """A spinner, on a terminal only. Call what it yields to change the message."""
+    """A bar, on a terminal only. Call what it yields to change the message.
+
+    The bar only pulses until a message says how much is `done`.
+    """
     if not sys.stderr.isatty():
         yield lambda _: None
         return
     from rich.console import Console
-    from rich.text import Text
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    with Console(stderr=True).status(Text(message)) as status:
-        yield lambda update: status.update(Text(update))
+    columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=Console(stderr=True), transient=True) as shown:
+        task = shown.add_task(escape(message), total=None)
+
+        def update(news: str) -> None:
+            done = getattr(news, "done", None)
+            shown.update(task, description=escape(news), total=done and 1, completed=done)
+
+        yield update

@@ -4,10 +4,13 @@ The client lives in the worker process. When that is stopped, Dask drops its tas
 """
 
 import pickle
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib.metadata import version
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import urlsplit
@@ -71,19 +74,48 @@ class Cluster:
     ) -> Iterator[_Result]:
         name = f"troth-{uuid4().hex}"
         with _cluster_errors():
-            # As bytes, so that the scheduler neither loads the engine nor looks inside the rows.
-            tasks = [pickle.dumps(partial(work, item), pickle.HIGHEST_PROTOCOL) for item in items]
             futures = deque(
-                self._client.submit(_run, task, key=(name, at), priority=-at, retries=_RETRIES)
-                for at, task in enumerate(tasks)
+                self._client.submit(
+                    _Task(pickle.dumps(partial(work, item), pickle.HIGHEST_PROTOCOL), _release()),
+                    key=(name, at),
+                    priority=-at,
+                    retries=_RETRIES,
+                )
+                for at, item in enumerate(items)
             )
-            del tasks
             while futures:
-                yield futures.popleft().result()
+                result, error = futures.popleft().result()
+                if error:
+                    raise error
+                yield result
 
 
-def _run(task: bytes) -> Any:
-    return pickle.loads(task)()
+@dataclass(frozen=True, repr=False)
+class _Task:
+    """Dask logs a failed task and its error, either of which could show users' rows. So the work
+    travels as bytes, and only an error that is worth a retry is raised on the cluster."""
+
+    work: bytes
+    release: str
+
+    def __call__(self) -> tuple[Any, Exception | None]:
+        if self.release != _release():
+            raise Unavailable(
+                "dask_release_differs",
+                f"A Dask worker has Troth {_release()}, and this service {self.release}.",
+            )
+        try:
+            return pickle.loads(self.work)(), None
+        except Unavailable:
+            raise
+        except Exception as error:
+            error.add_note("".join(traceback.format_tb(error.__traceback__)))
+            return None, error
+
+
+@cache
+def _release() -> str:
+    return version("troth")
 
 
 @contextmanager

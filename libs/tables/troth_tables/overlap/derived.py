@@ -16,6 +16,7 @@ from troth_tables.overlap.sketch import (
     KeyedTable,
     Kind,
     hashed_ids,
+    joined,
     outcomes_of,
     sketch_under,
 )
@@ -77,14 +78,18 @@ def by_scores(
         yield KeyedTable(Kind.SCORES, sketch, list(measures))
 
 
-def by_events(events: pl.DataFrame, through: datetime, hasher: Hasher) -> Iterator[KeyedTable]:
+def by_events(
+    partitions: Iterable[pl.DataFrame], through: datetime, hasher: Hasher
+) -> Iterator[KeyedTable]:
     """The entity and time of each event up to an instant."""
-    targets = events.select("entity", anchor="time").filter(pl.col("anchor") <= through)
-    if targets.height:
-        targets = targets.with_columns(split=pl.lit("train"))
-        yield KeyedTable(
-            Kind.EVENTS, sketch_under(hashed_ids(targets, hasher), targets, [], hasher)
-        )
+    found = []
+    for events in partitions:
+        targets = events.select("entity", anchor="time").filter(pl.col("anchor") <= through)
+        if targets.height:
+            targets = targets.with_columns(split=pl.lit("train"))
+            found.append(sketch_under(hashed_ids(targets, hasher), targets, [], hasher))
+    if found:
+        yield KeyedTable(Kind.EVENTS, joined(found))
 
 
 def _labels(dataset: pl.DataFrame) -> list[str]:

@@ -116,7 +116,7 @@ def sketch(dataset: pl.DataFrame, key: bytes) -> Sketch:
 
 
 def joined(parts: Sequence[Sketch]) -> Sketch:
-    """The sketch of a built dataset, from those of its partitions that have rows.
+    """The sketch of events or of a built dataset, from those of its partitions that have rows.
 
     A partition has no hashes of its entities' plainest spellings if they have no other.
     """

@@ -7,6 +7,7 @@ from troth_backtest import engines
 from troth_contracts.backtests import BacktestCheck, BacktestRecord, BacktestRequest
 from troth_contracts.bundles import BundleRecord
 from troth_contracts.calendars import EACH_ANCHOR
+from troth_contracts.errors import TooLarge
 from troth_domain import backtests
 from troth_domain.backtests import (
     BACKTEST_JOBS,
@@ -25,6 +26,7 @@ from troth_records.loading import bundle_of
 from troth_records.snapshots import check_files
 from troth_runtime.commands import Load
 from troth_runtime.context import WorkerContext
+from troth_runtime.jobs import memory
 from troth_runtime.jobs.requests import request_job
 from troth_runtime.projection.read_model import ReadModel
 from troth_timeline.backtest.cutoffs import (
@@ -36,6 +38,8 @@ from troth_timeline.backtest.cutoffs import (
 )
 from troth_timeline.backtest.terms import alert_budget, binary_labels, thresholds
 from troth_timeline.version import BACKTEST_VERSION
+
+_BYTES_TO_INDEX_AN_EVENT = 200
 
 
 async def load_request(
@@ -131,5 +135,15 @@ def _thresholds(body: BacktestRequest, inputs: JobInputs) -> dict[str, float] | 
 async def _check_snapshot(
     context: WorkerContext, command: RequestBacktest, state: BacktestState
 ) -> None:
-    if command.request.engine == FULL_BOOK:
-        await asyncio.to_thread(check_files, context.runtime.blobs, snapshot_of(state.inputs))
+    if command.request.engine != FULL_BOOK:
+        return
+    snapshot = snapshot_of(state.inputs)
+    # No receipt is given while a book waits to be indexed, and that takes all its events.
+    if snapshot.events > (most := memory.budget().each // _BYTES_TO_INDEX_AN_EVENT):
+        raise TooLarge(
+            "too_many_events",
+            f"Snapshot {snapshot.name!r} has {snapshot.events:,} events, and there is memory for "
+            f"a full book of {most:,}. Replay the sealed scores, or ask an admin to give the "
+            "registry and the backtest service more.",
+        )
+    await asyncio.to_thread(check_files, context.runtime.blobs, snapshot)

@@ -20,7 +20,7 @@ from troth_domain.overlap_sources import batch_owner
 from troth_protocol_registry.overlap import index, numbering
 from troth_protocol_registry.overlap.index import IndexedSource, Link, StoredSketch
 from troth_protocol_registry.worker_database import with_engine
-from troth_records.partitions import load_table, partitions_of
+from troth_records.partitions import partitions_of
 from troth_runtime.blobs import Blobs
 from troth_runtime.settings import Settings
 from troth_tables.overlap import derived, matching
@@ -141,14 +141,14 @@ class Indexer:
         """An uploaded table has no events, so its anchors stand in for them."""
         if ours.sketch.timed_ids:
             rows = _keys_and_outcomes(self._table(dataset)).filter(split="test")
-            events = self._events(snapshot) if snapshot else rows.rename({"anchor": "time"})
+            events = self._events(snapshot) if snapshot else [rows.rename({"anchor": "time"})]
             in_time = (rows["anchor"] < through).to_numpy()
             for own in derived.by_events(events, through, Hasher(self.key)):
                 return matching.by_events(ours, book, in_time, own)
         return np.zeros((1, 1), np.bool_)
 
-    def _events(self, snapshot: SnapshotRecord) -> pl.DataFrame:
-        return load_table(self.blobs, snapshot.table, ["entity", "time"])
+    def _events(self, snapshot: SnapshotRecord) -> Iterable[pl.DataFrame]:
+        return (it.load(["entity", "time"]) for it in partitions_of(self.blobs, snapshot.table))
 
     def _sketches(self, source: SourceKeys | BatchKeys) -> Iterator[tuple[KeyedTable, str]]:
         """Each with its blob."""
