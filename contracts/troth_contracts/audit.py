@@ -11,29 +11,47 @@ from troth_contracts.evidence import Omittable
 
 
 class AuditEvent(Contract):
-    """An entry's CloudEvent, with its position and hash. The export has the exact bytes."""
+    """A ledger entry's CloudEvent, with its `position` and `hash` added. An export has the exact
+    bytes."""
 
     model_config = ConfigDict(extra="allow")
 
     position: int
     hash: str
     id: str
+    """The `audit_id` that the write returned."""
     type: str
+    """`troth.NOUN.VERB.vVERSION`."""
     topic: str
+    """Its NATS subject."""
     source: str
+    """The service that emitted it."""
     subject: str
+    """The id that it is about."""
     actor: str
+    """The subject of the token that caused it, or `service:NAME` for a service's own step, such as
+    issuing a verdict."""
     time: Instant
+    """UTC, with microseconds. It rises strictly, except at a `ledger.clock_reset`. That is written
+    when the last entry is over 5 minutes ahead of both the replica's clock and the database's."""
     aggregate: str
+    """The sequence of events on which rival writes compete."""
     aggregateversion: int
+    """Its place in that sequence."""
     idempotencykey: str
+    """A service that repeats it gets this entry back, for ever."""
     sequence: str
+    """Its position, from 1 with no gaps, in 20 digits. It is also its sequence on the stream."""
     prevhash: str
+    """The hash of the entry before, in hex. The first entry has 64 zeros."""
     specversion: str
     schemaversion: int
+    """1, in every release so far."""
     datacontenttype: str
     traceparent: str | None = None
+    """W3C trace context, while tracing is on."""
     data: dict[str, Any]
+    """The event's fields. They include `project`, which only verdicts give for `default`."""
 
 
 class Damage(Contract):
@@ -68,6 +86,7 @@ class Attempt(Contract):
     tries: int
     """How many times a worker started on it."""
     status: Literal["running", "succeeded", "failed", "resumed"]
+    """It is `resumed` if its job waited, and was launched again."""
     reason: str | None
     overall: str | None
     confirmatory: bool | None
@@ -101,6 +120,8 @@ class ConsistencyProof(Contract):
 
 
 class ProvedEntry(Contract):
+    """An entry that the receipt's subject rests on."""
+
     entry: str
     """The entry's exact text."""
     hashes: list[str]
@@ -117,6 +138,8 @@ class Timestamp(Contract):
 
 
 class ProvedTimestamp(Timestamp):
+    """A timestamp in a receipt. An export's FILE.timestamps has one a line, without `hashes`."""
+
     hashes: list[str]
     """The consistency proof from its checkpoint to the receipt's."""
 
@@ -130,8 +153,11 @@ class Receipt(Contract):
     subject: Omittable[str] = None
     """In place of a report and its envelope: the id of a protocol, or of a study so far."""
     checkpoint: str
+    """The signed checkpoint that the proofs lead to."""
     envelope: Omittable[dict[str, Any]] = None
-    """DSSE, around an in-toto statement that holds the protocol and the report."""
+    """DSSE, around an in-toto Statement v1. Its subjects are the report's digest, and the model's
+    artifact if that has a `sha256:` digest. Its predicate, `urn:troth:verdict:v1`, has `origin`,
+    `position`, `verdict` (the event's data) and `report` (as stored, with the terms)."""
     entries: list[ProvedEntry]
     consistency: ConsistencyProof | None = None
     """From an earlier checkpoint that the receipt's reader holds."""

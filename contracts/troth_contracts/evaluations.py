@@ -89,33 +89,43 @@ class CriteriaCounts(Contract):
 
 class _Verdict(Outcome):
     report_fingerprint: Fingerprint
+    """The hash of the stored report."""
     artifact_digest: Name | None = None
+    """As it was given with the model, or null."""
     protocol_fingerprint: Fingerprint
+    """The hash of the terms. Pin the one that you expect."""
     provenance: Provenance
+    """What kind of data the protocol declares."""
     overall: Overall
     confirmatory: bool
+    """The terms were fixed first, and the holdout was unspent."""
     not_confirmatory_because: tuple[str, ...]
+    """The reasons, if it is exploratory."""
     criteria: CriteriaCounts
     access_id: Id
+    """The record of this look at the holdout."""
     trusted_references: bool | None = None
     """Whether a steward sealed, or Troth fitted, every reference. Release 0.1.0 did not say."""
     weighted: bool = False
     """Rows count by the dataset's weights, or each entity alike."""
     spent_no_look: bool = False
-    """Its report shows no figure, so the access does not count as a look."""
+    """It is `incomplete` and its report shows no figure, so the holdout can be judged again."""
     error_control: ErrorControl | None = None
-    """As in the report. Release 0.1.0 did not say."""
+    """What the intervals can claim, as in the report. Release 0.1.0 did not say."""
     unseen_share: float | None = None
     """Where that is `unbounded`, the verdict cannot speak for extreme units rarer than this."""
     entities_may_span: bool = False
     """The protocol declares it, so the verdict speaks only for entities that the model knows."""
     undecided_rules: int | None = None
-    """How many quality rules of the protocol's definition did not decide. 0.1.0 did not say."""
+    """How many quality rules of the protocol's definition did not decide, because release 0.1.0
+    declared it. That release's own events do not say."""
     proved_order: ProvedOrder | None = None
     """What a study's predictions were shown to come before."""
 
 
 class VerdictIssued(_Verdict, Event):
+    """The `data` of a verdict's event. Later releases only add fields."""
+
     kind = "verdict.issued"
     about = "report_id"
     routed_by = ("standing", "overall", "protocol_id")

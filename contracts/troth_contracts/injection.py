@@ -15,6 +15,8 @@ Overall = Literal["pass", "fail", "incomplete"]
 
 
 class PlantedEvent(Contract):
+    """One event of a planted sequence."""
+
     type: Name
     hours_before_cutoff: float = Field(ge=0, le=24 * 366)
     value: float | None = None
@@ -25,18 +27,21 @@ class Plant(Contract):
 
     label: Name
     entities: int = Field(ge=1, le=1_000_000)
+    """No entity is planted twice."""
     sequence: tuple[PlantedEvent, ...] = Field(min_length=1, max_length=100)
 
 
 class Background(Contract):
-    """A generated stream. Each type's rate is in events for each entity and day."""
+    """A generated stream, of at most 20,000,000 events."""
 
     entities: int = Field(default=1000, ge=2, le=5_000_000)
     days: int = Field(default=30, ge=1, le=3660)
     rates: dict[Name, Annotated[float, Field(gt=0)]] = Field(
         default={"login": 1.0}, min_length=1, max_length=100
     )
+    """For each type, its Poisson rate in events for each entity and day."""
     typical_value: float = Field(default=50, gt=0, le=1e15)
+    """Values are lognormal around this."""
 
     @model_validator(mode="after")
     def _within_the_limit(self) -> Self:
@@ -46,10 +51,16 @@ class Background(Contract):
 
 
 class Fixture(Contract):
+    """What to plant, and in which stream of events."""
+
     schema_version: Literal[1] = 1
     seed: Seed = 0
+    """Fixes the stream, and who is planted."""
     cutoff: Instant | None = None
+    """When both streams are scored. The default is the events' censor clock, or 2026-01-01 for a
+    generated stream."""
     background: Background | None = None
+    """Left out, the stream is your own events, or else one with all the defaults."""
     plants: tuple[Plant, ...] = Field(default=(), max_length=100)
     score_range: tuple[float, float] = (0.0, 1.0)
     """The lowest and highest score that the detector can give."""
@@ -97,10 +108,16 @@ class LabelDetection(Contract):
     planted_alerted: int = 0
     control_alerted: int = 0
     metrics: dict[str, float] = {}
+    """On the planted book. They use the ranking alone, and not the bands."""
     reasons: tuple[Shortfall, ...] = ()
 
 
 class InjectionResult(Contract):
+    """What a detector made of the planted stream and the control, which are called books.
+
+    It saw them under opaque ids that differ between the two.
+    """
+
     schema_version: Literal[1] = 1
     overall: Overall
     labels: tuple[LabelDetection, ...]
