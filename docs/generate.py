@@ -1,4 +1,4 @@
-"""Write the references of the Python API and the commands, from their docstrings and help.
+"""Write the generated references, from the docstrings, fields and help in the source.
 
 With --check, only say whether they are up to date.
 """
@@ -11,6 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import evaluation
 import typer
 
 import troth
@@ -87,7 +88,8 @@ def command_reference() -> Iterator[str]:
 
 
 def main(check: bool) -> None:
-    for name, blocks in {"python.md": python_reference, "commands.md": command_reference}.items():
+    pages = {"python.md": python_reference, "commands.md": command_reference} | evaluation.PAGES
+    for name, blocks in pages.items():
         path, text = FOLDER / name, "\n\n".join([NOTICE, *blocks()]) + "\n"
         if not check:
             path.write_text(text, encoding="utf-8")

@@ -29,33 +29,59 @@ class ReadOptions(Contract):
     """What a file cannot always say for itself. A refusal names the option that it needs."""
 
     timezone: Zone | None = Field(None, description="The IANA zone of times that have no offset.")
+    """Without it, such a time or a date alone is `timezone_required`."""
     date_format: Name | None = Field(
         None, description="A strftime pattern, or epoch_s, epoch_ms, epoch_us or epoch_ns."
     )
+    """It settles `ambiguous_date` and `not_a_time`."""
     time_unit: TimeUnit | None = Field(None, description="What numeric times count.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    """It settles `ambiguous_number`, such as 1,234."""
     encoding: Name | None = Field(None, description="The text encoding, such as cp1250.")
+    """It settles `unreadable_text`."""
     delimiter: Literal[",", ";", "\t", "|", " "] | None = Field(None, description="Between fields.")
     sheet: Name | None = Field(None, description="The sheet of a workbook.")
+    """If several hold tables, it is `sheet_required`."""
 
 
 class DatasetColumns(Contract):
+    """What a dataset's columns mean.
+
+    Two rows with the same entity and `target`, or without that column the same entity and `anchor`,
+    are `duplicate_target`.
+    """
+
     entity: Column
+    """The independent unit, such as a customer."""
     labels: dict[Name, Column | None] = Field(
         default_factory=dict, description="Label id to outcome column; null for a measure."
     )
     anchor: Column | None = None
+    """When the prediction is made."""
     target: Column | None = None
+    """A row's own id."""
     split: Column | None = None
+    """Holds train, validation or test. Without it, all rows are test."""
     outcome_at: Column | dict[Name, Column] | None = Field(
         None, description="One column for every label, or label id to column."
     )
+    """It says when the outcome happened."""
     slices: ColumnSet | None = None
     features: ColumnSet | None = None
+    """For safeguards to fit on. An outcome column can be neither a feature nor a slice."""
     available_at: Column | None = None
+    """For a temporal plan: when the outcome became known. Unbound, it is `target_end`."""
     target_end: Column | None = None
+    """For a temporal plan: the end of the outcome's interval. Unbound, it is the anchor plus the
+    longest horizon or maturation of the labels.
+    """
     revision: Column | None = None
+    """For a temporal plan: which revision of its target a row is. An empty one is `original`."""
     weight: Column | None = Field(None, description="How much each row counts, in every metric.")
+    """A weight is finite, at least 0 and never blank (`bad_weight`, `weights_all_zero`). The same
+    rows with other weights are the same holdout. Weights may follow the outcomes, so test rows are
+    exported without them.
+    """
 
     def names(self) -> list[str]:
         """Every column that is bound."""
@@ -73,13 +99,25 @@ class DatasetColumns(Contract):
 
 
 class ScoreColumns(Contract):
+    """What a score file's columns mean."""
+
     entity: Column | None = None
+    """Alone, each target takes its entity's one row. Where an entity has several anchors that would
+    carry the future back, so it is `as_of_required`, unless the file has a column with the anchor's
+    name. Each target then takes the row at exactly its anchor. That column is read in the dataset's
+    `timezone` and `date_format` unless others are given.
+    """
     target: Column | None = None
+    """Each target takes its own row."""
     as_of: Column | None = None
+    """Each target takes the latest row at or before its anchor. Unknown keys are then allowed."""
     labels: dict[Name, Column | dict[Name, Column]] = Field(
         default_factory=dict,
         description="Label id to a column, or to a map of class to probability column.",
     )
+    """A binary or multiclass column may hold predicted classes. In a measure's, `true`, `t`, `yes`,
+    `y` and `pass` are 1, and their opposites 0.
+    """
     holds: ColumnsHold | None = Field(
         None, description="Settles a column that could be scores or predicted classes."
     )
@@ -103,12 +141,17 @@ class ScoreColumns(Contract):
 
 
 class TemporalPlan(Contract):
-    """Partitions by anchor. Each includes its end, and a date includes all of that day."""
+    """Partitions by anchor. Each includes its end, and a date includes all of that day.
+
+    An end is a time with an offset, a date in the data's zone, or a number of cycles. The ends
+    increase strictly.
+    """
 
     train_end: Moment
     validation_end: Moment | None = None
     test_end: Moment
     entities_may_span: bool = False
+    """Without it, an entity with anchors in two partitions is `entity_spans_partitions`."""
 
     @property
     def of_three_instants(self) -> bool:

@@ -75,7 +75,11 @@ class ReleaseMinimums(Contract):
 
 
 class Perturbation(Contract):
-    """The scales of the Laplace noise that a receipt's figures get."""
+    """The scales of the Laplace noise that a receipt's figures get.
+
+    The noise comes from the operating system's secret source. The receipt then has no interval,
+    improvement or quality result.
+    """
 
     scale: float = Field(gt=0, le=1e100, description="In each metric's own unit.")
     count_scale: float = Field(default=2, gt=0, le=1e9)
@@ -89,14 +93,26 @@ class Compatible(Contract):
 
 
 class Withdrawal(Contract):
+    """A withdrawn version stays listed, and its use is refused with the replacement's name."""
+
     reason: Text
     replaced_by: Reference
 
 
 class ProtocolDefinition(Contract):
+    """Rules with no data, paths or ids.
+
+    Its identity is its id, its version, and the SHA-256 of its canonical JSON with defaults filled
+    in, so layout and key order do not matter. Two different definitions with one id and version are
+    refused, whether in packages or in files.
+    """
+
     schema_version: Literal[1] = 1
     id: DefinitionId
     version: Version
+    """Any change needs a new one: major for a changed meaning, minor for an addition, and patch for
+    a correction.
+    """
     description: Text | None = None
 
     task: Task
@@ -112,6 +128,7 @@ class ProtocolDefinition(Contract):
 
     primary_metric: MetricName
     diagnostic_metrics: Unordered[MetricName] = ()
+    """Reported, and never deciding."""
     threshold: float = 0.5
     thresholds: dict[Literal["model", "reference"], float] | None = Field(
         default=None, min_length=1, description="`reference` stands for every comparator."

@@ -143,6 +143,20 @@ class MetricSummary(Contract):
     metric: Name
     result: Outcome
     causes: tuple[Cause, ...] = ()
+    """Why the metric fails or warns:
+
+    - `beyond_band` fails: the regression is above tolerance + band.
+    - `paired_regression` fails: it is above tolerance + noise, and its 95% paired t interval is
+      wholly above the tolerance.
+    - `not_measured` and `not_in_baseline` fail: one side lacks the metric.
+    - `cases_missing`, `not_finite` and `nothing_compared` fail: a case is missing, a value is NaN
+      or beyond 1e100, or no case is left.
+    - `crashed` fails: a JUnit report has an error outside any test, or in a new one.
+    - `within_band` warns: none of those applies, and the regression is above the tolerance.
+    - `new_failures` warns: a new JUnit test fails.
+    - `below_best` is only in results that release 0.1.0 recorded, as are `best` and
+      `fall_from_best`.
+    """
     bypassed: bool = False
     objective: Objective
     tolerance: float
@@ -151,6 +165,9 @@ class MetricSummary(Contract):
     current: float | None = None
     regression: float | None = None
     band: float | None = None
+    """The larger of `noise` and 1.96 standard errors of the last promoted run's mean. Below 5 cases
+    it is `noise` alone.
+    """
     paired_interval: tuple[float, float] | None = None
     best: float | None = None
     fall_from_best: float | None = None
@@ -163,13 +180,19 @@ class MetricResult(MetricSummary):
     """Worse than in the last promoted run. The largest change comes first, in each list."""
     improved: int = 0
     improved_cases: list[str] = Field(default_factory=list)
+    """Better than in that run. This list and `lost_earlier_cases` stop at 1,000, and `improved` and
+    `lost_earlier` count them all.
+    """
     lost_earlier: int = 0
     lost_earlier_cases: list[str] = Field(default_factory=list)
     """Where there is a regression: as in the last promoted run, but worse than the mean."""
     missing_cases: list[str] = Field(default_factory=list)
+    """With a value in the baseline and none now, which fails the metric."""
     not_finite_cases: list[str] = Field(default_factory=list)
     new_cases: list[str] = Field(default_factory=list)
+    """With a value now and none in the baseline. They are not compared."""
     skipped_cases: list[str] = Field(default_factory=list)
+    """With a value on neither side."""
 
 
 class Change(Contract):

@@ -44,6 +44,8 @@ class LabelRule(Contract):
 
 
 class Label(Contract):
+    """What is predicted, and how its outcomes are written or derived."""
+
     name: Name
     task: Task
     classes: Annotated[tuple[ClassName, ...], Field(max_length=MAX_CLASSES)] | None = Field(
@@ -52,22 +54,33 @@ class Label(Contract):
     positive_values: ClassValues | None = Field(
         None, description="Further raw values that mean the positive class."
     )
+    """Under the default classes 1 is positive too. So beside `[2]`, an outcome of 1 is
+    `classes_unclear`: list it, or name the `classes`.
+    """
     negative_values: ClassValues | None = Field(
         None,
         description="Further raw values that mean the negative class. Where only "
         "`positive_values` is given, every other value is negative.",
     )
     unit: Name | None = None
+    """What a measure's values are counted in, such as seconds."""
     meaning: Text | None = None
+    """What the values stand for, in words."""
     objective: Objective | None = None
+    """Which way is better. A measure needs it."""
     clip: Annotated[float, Field(gt=0)] | None = Field(
         None, description="Bounds a regression's absolute error, or a measure's absolute value."
     )
     range: Range | None = Field(
         None, description="The least and the most that a measure or a regression's outcome can be."
     )
+    """Any other value is `value_out_of_range`. It also bounds the errors of scorers whose
+    predictions stay inside it.
+    """
     rule: LabelRule | None = None
+    """Derives the outcomes from events."""
     maturation_days: Days | FractionalDays | None = Field(None, union_mode="left_to_right")
+    """How long after its anchor an outcome is known. It may be 0 or a fraction."""
 
     @property
     def horizon_days(self) -> float | None:

@@ -25,13 +25,20 @@ class RunColumns(Contract):
     holds: ColumnsHold | None = Field(
         default=None, description="Settles a column that could be scores or predicted classes."
     )
+    """If the scores do not fit the threshold, the diagnostic metrics that need it are left out."""
     entity: Column | None = Field(default=None, description="Without it, each row is one unit.")
     split: Column | None = Field(default=None, description="Only test rows are judged.")
     weight: Column | None = Field(default=None, description="How much each row counts.")
+    """A receipt then has `weighted_by` and `effective_units`, and its minimums are of effective
+    sizes. The same goes for `weighting: entity`.
+    """
     slices: dict[Name, Column] = Field(default={}, max_length=MAX_SLICES)
+    """The definition's slice names, each with its column."""
 
 
 class Outputs(Contract):
+    """The files to write. All but `receipt` are private, and hold the whole definition."""
+
     json_report: Text | None = Field(default=None, alias="json")
     markdown: Text | None = None
     html: Text | None = None
@@ -42,13 +49,24 @@ class ReleasePolicy(Contract):
     """Giving one opts in to a receipt. What it leaves out is as the definition says."""
 
     min_units: int | None = None
+    """It may be raised. Below it, or below `min_cell`, no receipt is written."""
     min_cell: int | None = None
+    """It may be raised. A cell is a slice's label or, where there are classes, one class within it,
+    counted in entities. One small cell withholds its whole slice, even if that label is not listed,
+    and so does a label with a single class.
+    """
     require_audit: bool | None = None
+    """It may be turned on, and not off. The audit checks that no row lacks an outcome or a score,
+    that the model's scores vary and are no copy of the outcomes, and that no test entity is in
+    another split.
+    """
     slices: dict[Name, tuple[ClassName, ...]] = Field(
         default={}, description="For each slice, the labels that may be shown."
     )
     include_protocol: bool = False
+    """Adds the definition's id, version, digest, metrics and primary metric."""
     signing_key: Text | None = Field(default=None, description="The path of a private key file.")
+    """`troth audit key new FILE` makes one. The signature is Ed25519, in a DSSE envelope."""
 
 
 class LocalRunConfig(ReadOptions):
@@ -57,17 +75,21 @@ class LocalRunConfig(ReadOptions):
     schema_version: Literal[1] = 1
     name: Name = "local run"
     protocol: Text | None = None
+    """A reference or a definition's file. If `--protocol` is given too, the digests must match."""
     table: Text
     columns: RunColumns
     independent: Independent = False
     weighting: Weighting = None
     classes: tuple[ClassName, ...] | None = None
+    """In order, where a multiclass definition leaves them open."""
     positive_values: ClassValues | None = None
+    """How the table writes a binary definition's positive class. Only these are then positive."""
     negative_values: ClassValues | None = None
     settings: dict[Name, JsonValue] = Field(
         default={}, description="Fields of the definition that the run relies on. They must agree."
     )
     quality: QualityPolicy | None = None
+    """Added to the definition's rules."""
     release: ReleasePolicy | None = None
     perturbation: Perturbation | None = None
     outputs: Outputs = Field(default_factory=Outputs)

@@ -35,7 +35,26 @@ _FIELDS: dict[RuleKind, tuple[set[str], set[str], set[str]]] = {
 
 
 class QualityRule(Contract):
+    """A bound on the primary metric.
+
+    It gives `investigate` when its evidence is missing: unscored rows, too few units, an absent
+    label, no reference, or a relative rule on a baseline of zero. `fail` outranks `investigate`,
+    which outranks `pass`.
+    """
+
     kind: RuleKind
+    """What must hold, and the fields that say so:
+
+    - `value`: the value is within `at_least` and `at_most`.
+    - `interval`: the whole interval is.
+    - `sample_size`: `at_least` that many units have every outcome and score.
+    - `absolute_regression`: the loss from `baseline` is `at_most` that much.
+    - `relative_regression`: the same, over the baseline's magnitude. `at_most: -0.05` asks for 5%
+      better.
+    - `paired_improvement`: the paired interval's lower end is `above` that much.
+    - `worst_slice`: every label of the `slice` is within `at_least` and `at_most`.
+    - `slice`: its label `value` is.
+    """
     metric: Name | None = Field(default=None, description="If given, the primary metric.")
     at_least: Bound | None = None
     at_most: Bound | None = None

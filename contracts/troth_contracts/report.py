@@ -80,9 +80,13 @@ class Standing(Contract):
 
     confirmatory: bool
     not_confirmatory_because: tuple[NotConfirmatory, ...] = ()
+    """Why the verdict is exploratory, if it is."""
     prior_test_accesses: int = 0
+    """How many earlier looks count against this holdout."""
     seen_share: float = 0
+    """The share of the test targets whose outcomes had been exposed."""
     protocol_attempt: int = 1
+    """Its place among all of the protocol's evaluations."""
     artifact_attempt: Omittable[int] = None
     """From 2, after this artifact has failed on this label. It lowers the alpha."""
     earlier_looks: Omittable[tuple[EarlierLook, ...]] = None
@@ -138,15 +142,35 @@ class Criterion(Contract):
     label: str
     metric: str
     arm: str | None
-    """None for a bar or a gap, which need no reference."""
+    """The reference: a comparator's id or an arm. None for a bar or a gap, which need none."""
     result: Result
     reason: NotEvaluated | None = None
+    """Why it is `not_evaluated`. It is the first of these that applies:
+
+    - `metric_not_applicable`: a decision metric on a label that is not binary, or a metric that
+      needs probabilities and has none.
+    - `slice_not_in_dataset`: its slice column is absent.
+    - `reference_failed`, `reference_skipped_label`: an arm could not be fitted, or was skipped for
+      this label.
+    - `runs_not_as_pinned`: the sealed runs are not the pinned ones, or there are several and none
+      is pinned.
+    - `missing_scores`: a scorer left labelled targets unanswered.
+    - `unknown_outcomes`: more than `max_unlabelled_share` of the outcomes are unknown.
+    - `single_class`: all outcomes are alike.
+    - `too_few_units`: it is below a minimum support, and `detail` says which.
+    - `degenerate_interval`: the interval has no width.
+    - `reference_below_chance`: on the whole set, the reference's scores run against the outcomes
+      (one-sided, at 0.5%), as another class's probability does. Predicted classes are exempt unless
+      the metric ranks, since a set may be chosen for a reference's mistakes.
+    """
     detail: str | None = None
     model: float | None = None
     reference: float | None = None
     difference: float | None = None
     improvement: float | None = None
+    """The model less the reference, with the sign reversed where lower is better."""
     ci: Interval | None = None
+    """The interval of `improvement`, or for a bar of `model`, or for a gap of `difference`."""
     margin: float | None
     at_least: Omittable[float] = None
     at_most: Omittable[float] = None
@@ -156,15 +180,29 @@ class Criterion(Contract):
     units: int
     unanswered: int = 0
     shortfall: Shortfall | None = None
+    """Why it failed:
+
+    - `worse`: the whole interval is below zero, and none of it above the margin.
+    - `below_margin`: none of the interval is above the margin, but it reaches zero or more.
+    - `outside_bar`: none of the interval is inside the bar.
+    - `too_little_data`: the interval spans the margin or a bar.
+    - `runs_rule`: the worst run did not beat or hold.
+    """
     units_needed: int | None = None
+    """How many units would settle it four times in five, if the difference stayed as it is."""
     slice: str | None = None
     scope: Omittable[Scope] = None
     guard: Omittable[Guard] = None
+    """Set where the deciding bound lies over 1.25 times as far out as the normal curve would put
+    it. It says whether `unseen_cases` or a `long_tail` put it there.
+    """
     unbounded: Omittable[Unbounded] = None
+    """What has no known limit, so that a few cases which the sample lacks could outweigh it."""
     rule: Literal["beat", "hold"] | None = None
     p_adjusted: float | None = None
     simultaneous_ci: Interval | None = None
     conclusion: Conclusion | None = None
+    """This and the two fields before it are those of its `FamilyMember`."""
 
     @property
     def estimate(self) -> float | None:
@@ -180,6 +218,13 @@ class Criterion(Contract):
 
 
 class FamilyMember(Contract):
+    """One of the m comparisons that are read together: each criterion with a margin, and each
+    diagnostic.
+
+    Below, a is `alpha` / `looks`. If the declared resamples are too few for the level 1 - a / m,
+    the family draws up to 20,000 of its own, so its `p_value` may differ from the criterion's.
+    """
+
     label: str
     metric: str
     candidate: str
@@ -188,14 +233,33 @@ class FamilyMember(Contract):
     role: Literal["criterion", "diagnostic"]
     improvement: float | None = None
     p_value: float | None = None
+    """Two-sided."""
     p_adjusted: float
+    """By Holm's method, in which a member with no evidence counts as 1."""
     simultaneous_ci: Interval | None = None
+    """At level 1 - a / m."""
     conclusion: Conclusion
+    """What may be claimed:
+
+    - `benefit`, `harm`: the verdict is confirmatory, `p_adjusted` is at most a, and the
+      simultaneous interval lies wholly beyond plus or minus `practical_effect`.
+    - `equivalent`: the verdict is confirmatory, and that interval lies wholly inside it.
+    - `insufficient_evidence`: the member was not evaluated.
+    - `inconclusive`: anything else.
+    """
     reason: NotEvaluated | None = None
     units: int
 
 
 class Recompute(Contract):
+    """What it takes to work the report out again.
+
+    `troth_judging.recomputing.recompute(report, targets, scorers)` measures and concludes again
+    from the sealed tables, under the method that judged, and lists every disagreement. Counts and
+    codes must be equal, and other numbers within 1e-12 relative or 1e-15 absolute. Sentences are
+    not compared.
+    """
+
     engine: str
     method_version: str
     """The method that judged."""
@@ -209,9 +273,15 @@ class Recompute(Contract):
 
 
 class Verdict(Standing):
+    """The decision, and the standing of the look that it rests on."""
+
     overall: Overall
+    """`fail` if any criterion fails, `pass` if all pass, and otherwise `incomplete`."""
     criteria: tuple[Criterion, ...]
     error_control: ErrorControl
+    """`interval` limits the chance of a false pass to about alpha / 2. `unbounded` does so but for
+    extreme units rarer than `unseen_share`. `none` limits nothing.
+    """
     unseen_share: Omittable[float] = None
     """Where error control is `unbounded`: it cannot speak for extreme units rarer than this."""
     protocol_fingerprint: Fingerprint
@@ -224,15 +294,29 @@ class Verdict(Standing):
 
 
 class Report(Contract):
+    """An evaluation's evidence and verdict. An undefined number is null, never NaN.
+
+    As CSV it is UTF-8 with a byte-order mark, and its column `role` marks each row as a
+    `criterion`, `diagnostic`, `slice` or `look`. Text that a spreadsheet would run as a formula
+    gets a leading apostrophe. The CSV and the HTML page give the report's id, dataset and ledger
+    position.
+    """
+
     schema_version: Literal[1] = 1
     evidence: Evidence
+    """No row of it depends on scorers that the row does not name."""
     verdict: Verdict
     evaluation_basis: Basis
     family: tuple[FamilyMember, ...] = ()
     curves: tuple[Curves, ...] = ()
+    """For binary labels, from 40 targets up. Someone who holds the scores learns how many of each
+    step were positive, which is one reason why an evaluation counts as a look.
+    """
     safeguards: tuple[SafeguardStatus, ...] = ()
     readiness: tuple[ReadinessCheck, ...] = ()
+    """Checks that never decide."""
     terms: ProtocolTerms
+    """The protocol in full, so that the report can be read and checked alone."""
     labels: dict[str, Label]
 
     def document(self) -> dict[str, Any]:

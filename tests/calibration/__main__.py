@@ -26,7 +26,7 @@ def _simulations(trials, jobs, write):
         "intervals": partial(intervals.calibrate, SCENARIOS, jobs, page("intervals")),
         "gate": partial(gate.calibrate, max(2, trials // 8), jobs, page("gate")),
         "backtests": partial(backtests.calibrate, trials // 2, jobs, page("backtests")),
-        "overlap": partial(overlap.calibrate, trials, jobs),
+        "overlap": partial(overlap.calibrate, trials, jobs, page("overlap")),
         "leaderboards": partial(leaderboards.calibrate, trials, jobs, page("leaderboards")),
         "studies": partial(studies.calibrate, trials, jobs, page("studies")),
         "judges": partial(judges.calibrate, 4 * trials, jobs, page("judges")),

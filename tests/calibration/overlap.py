@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit, ndtri
 
+from tests.calibration.pages import write_page
 from troth_tables.bind.datasets import sort_dataset
 from troth_tables.overlap import derived, matching
 from troth_tables.overlap.hashes import Hasher
@@ -151,17 +152,29 @@ def times_seen(draw, trials):
     )
 
 
-def calibrate(trials, jobs):
-    """Print the figures, and return how many honest worlds miss the bound."""
+def calibrate(trials, jobs, page):
+    """Print the tables, and return how many honest worlds miss the bound."""
     missed, copies = 0, max(trials // 40, 1)
+    lines = ["| Honest holdouts | With any target called seen |", "| --- | ---: |"]
     with ProcessPoolExecutor(jobs, get_context("spawn")) as pool:
         counts = pool.map(partial(times_seen, trials=trials), [world.draw for world in HONEST])
         for world, wrong in zip(HONEST, counts, strict=True):
             missed += (miss := wrong > MOST_WRONGLY_SEEN * trials)
-            print(f"overlap: {world.name}: {wrong} of {trials} seen{' MISSED' * miss}", flush=True)
+            lines.append(f"| {world.name} | {wrong} of {trials:,}{' MISSED' * miss} |")
+        lines += [
+            "",
+            "Below, a spent table of 2,000 rows is shuffled and numbered again, with no features "
+            "and one score set. The copy holds all of it, 80%, half with as many new rows, or 4.5% "
+            f"among new rows. Each cell is the share of {copies} copies that were caught.",
+            "",
+            f"| Scores | {' | '.join(COPIES)} |",
+            "| --- |" + " ---: |" * len(COPIES),
+        ]
         for style in STYLES:
             draws = [partial(shuffled_copy, style, *sizes) for sizes in COPIES.values()]
-            caught = zip(COPIES, pool.map(partial(times_seen, trials=copies), draws), strict=True)
-            shown = ", ".join(f"{name} {count / copies:.0%}" for name, count in caught)
-            print(f"overlap: copies caught of {copies}, {style}: {shown}", flush=True)
+            caught = pool.map(partial(times_seen, trials=copies), draws)
+            lines.append(f"| {style} | {' | '.join(f'{it / copies:.0%}' for it in caught)} |")
+    print("\n".join(lines), flush=True)
+    intro = "[The manual](../overlap.md#how-often-it-errs) says how to read this."
+    write_page(page, "Calibration of overlap", [intro, "", *lines])
     return missed

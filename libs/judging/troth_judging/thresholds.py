@@ -1,4 +1,10 @@
-"""Whether scores are on the scale of the threshold that cuts them into yes and no."""
+"""Whether scores are on the scale of the threshold that cuts them into yes and no.
+
+Scores from 0 to 1, and predicted classes, need a threshold above 0 and at most 1. Any others,
+such as percentages, logits, or classes with a stray -1, need one to be given, and in a protocol or
+a definition a `threshold` of 0.5 counts as not given. It must be above 0 if no score is negative,
+and not far above scores of both signs. Otherwise the refusal is `threshold_does_not_fit`.
+"""
 
 import numpy as np
 import polars as pl

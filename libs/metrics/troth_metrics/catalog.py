@@ -68,6 +68,8 @@ class Metric:
     """The reason and the sentence to report where its value is undefined."""
     classical: Mapping[str, Callable[[Scored], Array]] = field(default_factory=dict)
     """For each classical method that can judge it, what each row contributes to its value."""
+    meaning: str = ""
+    """The docstring of the function that registered it, which the reference shows."""
     name: str = ""
     template: str = ""
     arguments: Mapping[str, float] = field(default_factory=dict)
@@ -167,8 +169,10 @@ class _Family:
     def _member(self, arguments: Mapping[str, float]) -> Metric:
         spelt = {key: self.parameters[key].spell(value) for key, value in arguments.items()}
         name = self.template.format(**spelt)
+        built = self.build(**arguments)
+        meaning = self.build.__doc__ or built.compute.__doc__ or ""
         return replace(
-            self.build(**arguments), name=name, template=self.template, arguments=arguments
+            built, name=name, template=self.template, arguments=arguments, meaning=meaning
         )
 
 

@@ -1,4 +1,9 @@
-"""The one check of whether scores are probabilities. Sealing, `--check` and judging all use it."""
+"""The one check of whether scores are probabilities. Sealing, `--check` and judging all use it.
+
+Probabilities run from 0 to 1. A multiclass row must add up to 1 within what rounding explains:
+0.005 for each class up to 0.05 or, with only two to four decimal places, half of the last place for
+each class up to 0.5. Any other is refused when it is sealed.
+"""
 
 from troth_metrics.replicates import Array
 

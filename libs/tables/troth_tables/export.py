@@ -1,4 +1,9 @@
-"""Tables for users to take away. The reader reads each back with the same keys."""
+"""Tables for users to take away. The reader reads each back with the same keys.
+
+In CSV, text that begins with `=`, `+`, `-` or `@` gets a leading apostrophe, so that a
+spreadsheet shows it and does not run it. The reader takes that apostrophe off again in every
+format.
+"""
 
 import io
 from collections.abc import Mapping

@@ -99,3 +99,7 @@ def test_the_manual_lists_every_family_of_metrics():
     page = (Path(__file__).parents[3] / "docs/metrics.md").read_text(encoding="utf-8")
     listed = {METRICS[name].template for name in re.findall("`([^`]+)`", page) if name in METRICS}
     assert listed == {entry.template for entry in METRICS.values()}
+
+
+def test_every_metric_says_what_it_is():
+    assert [name for name, entry in METRICS.items() if not entry.meaning] == []

@@ -1,4 +1,9 @@
-"""JUnit XML as results, with one metric: `passed`."""
+"""JUnit XML as results, with one metric: `passed`.
+
+An error outside any test is a crash. So is a new case that has an `<error>`, or that fails under
+a runner's name for a hook, such as `"after all" hook` or `initializationError`. Any other new test
+that fails is a warning. To let a crash through, quarantine its listed name.
+"""
 
 import re
 from collections import Counter, defaultdict

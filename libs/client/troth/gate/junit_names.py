@@ -1,6 +1,10 @@
 """A case's name for each test: `classname::name`, and what tells it from its namesakes. Pure.
 
 A test keeps the name that the baseline has for it, so that a namesake can come or go.
+
+Namesakes are told apart by their suites, file, browser or report, as in `cart::adds [webkit]`.
+What is still alike, such as a retry, takes the worst outcome that ran. If one case of the baseline
+stands for several tests, it takes their worst until a promotion splits it.
 """
 
 from collections import Counter, defaultdict

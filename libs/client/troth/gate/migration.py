@@ -1,4 +1,7 @@
-"""A baseline of format 1 as means. It has three promoted runs: the last, highest and lowest."""
+"""A baseline of format 1 as means. It has three promoted runs: the last, highest and lowest.
+
+Each mean is of those three, but for any that is clearly beaten.
+"""
 
 import polars as pl
 

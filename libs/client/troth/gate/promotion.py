@@ -1,4 +1,11 @@
-"""The baseline that follows from some results and the baseline before them. Pure."""
+"""The baseline that follows from some results and the baseline before them. Pure.
+
+A mean restarts from a promoted run that beats it in a paired t-test at one-sided 0.0005, so a
+real gain is held and a lucky run is not. A promotion knows no objective, so it keeps two means for
+each metric: `highest`, which a clear rise restarts, and `lowest`, which a clear fall restarts. A
+new case's mean starts at its first run. Quarantined cases take no part in a restart, or in the
+band.
+"""
 
 from collections.abc import Collection
 from datetime import datetime

@@ -1,4 +1,8 @@
-"""What produced a run: what the caller says, over what the results say of themselves."""
+"""What produced a run: what the caller says, over what the results say of themselves.
+
+Results can state `agent_version`, `prompt_version`, `model`, `recordings_digest` and
+`dataset_version` as a column, a JUnit property or an Inspect log's metadata.
+"""
 
 import hashlib
 from pathlib import Path

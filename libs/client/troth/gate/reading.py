@@ -1,4 +1,19 @@
-"""Results from a table, a harness's output or JUnit reports. The bytes say which it is."""
+"""Results from a table, a harness's output or JUnit reports. The bytes say which it is.
+
+- A table's cases are in its `case` column, and are text, so `007` and `7` are two. Every column
+  of numbers, true and false, or pass and fail is a metric.
+- An Inspect AI log, `.eval` or `.json`, may have samples or only reductions. Its cases are the
+  sample ids. It has a metric for each scorer, or `scorer.key` for a dictionary. C, I, P and N are
+  1, 0, 0.5 and 0, and epochs are combined by the log's first reducer.
+- promptfoo's cases, in `.json` or `.jsonl`, are each test's description and variables, or with
+  `--case testIdx` its number. Its metrics are `success`, `score`, `namedScores.NAME`, `latencyMs`,
+  `cost` and `tokenUsage.total`.
+- lm-evaluation-harness's cases are `doc_id`. Its metrics are those with a number for each document,
+  such as `acc`.
+- JUnit's cases are `classname::name`. `--where` filters the rows of every other format.
+
+An empty cell, a skipped test and a case with an unscored sample or epoch all have no value.
+"""
 
 import os
 import re

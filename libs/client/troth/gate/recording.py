@@ -1,4 +1,18 @@
-"""What the gate tells a server. Of cases it sends counts, and the names of quarantined ones."""
+"""What the gate tells a server. Of cases it sends counts, and the names of quarantined ones.
+
+Events hold means, counts and provenance, and no case's name or value. Quarantined names go to
+the blob store, where authors can read them. A bypass or a set of quarantined cases is recorded when
+it is first seen. These list the records, as a route, a `troth baselines` command and a client's
+call:
+
+- `baseline.recorded`: `/v1/baselines`, `list`, `baselines()`.
+- `gate.compared`: `/v1/baselines/results`, `results`, `gate_results()`. With `--bypass ID` or
+  `--quarantine ID`, this is the history of one.
+- `bypass.declared`: `/v1/baselines/bypasses`, `bypasses`, `bypasses()`.
+- `quarantine.declared`: `/v1/baselines/quarantines`, `quarantines`, `quarantines()`. Its cases are
+  at `{id}/cases`, `quarantined ID`, `quarantined_cases(id)`.
+- `run.recorded`: `/v1/baselines/runs`, `runs`, `local_runs()`.
+"""
 
 from datetime import UTC, datetime
 

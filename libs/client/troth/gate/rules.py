@@ -1,4 +1,14 @@
-"""Results against a baseline, under a policy. Pure."""
+"""Results against a baseline, under a policy. Pure.
+
+A run is set against each case's mean over the promoted runs. If every case had the same value in
+the last promoted run, as when all pass, and that is better than the mean, it is set against that
+run instead. Rounding errors of floats are discarded, so a fall from 0.8 to 0.7 passes a tolerance
+of 0.1.
+
+For a metric of passes and failures, the paired variance is at least the mean of p(1 - p) over the
+cases' mean pass rates. Otherwise a few cases that each passed once by luck would fail every usual
+run.
+"""
 
 from dataclasses import dataclass
 from fractions import Fraction

@@ -1,4 +1,23 @@
-"""Six checks on a model and its dataset. They read no protocol or verdict, and decide nothing."""
+"""Six checks on a model and its dataset. They read no protocol or verdict, and decide nothing.
+
+- G1 is the gain in the primary metric over `linear`, with a paired 95% interval from 256
+  resamples. It passes if the interval is above 0, warns if only the gain is, and otherwise fails.
+  With no `linear` it warns of `baseline_unavailable`, or is `acknowledged` if the model gives a
+  reason.
+- G2 is the number of held-out entities in the rarest class, or in all. It passes from 30, and warns
+  from 10.
+- G3 fails on `entity_in_two_splits` (unless entities may span), on `outcome_before_anchor`, and in
+  a split by time on `train_outcome_after_anchor`. It warns if one numeric feature alone has an AUC
+  or a rank correlation of 0.99.
+- G4 is the expected calibration error over ten equal bins, less what chance would give. It passes
+  up to 0.05, and warns up to 0.10. For many classes it takes the likeliest, and without
+  probabilities it is `not_evaluated`. For a regression it is the mean error in standard deviations
+  of the outcome, and its limits are 0.10 and 0.25.
+- G5 is how far the primary metric in the worst slice is below the whole. It passes up to 0.10, and
+  warns up to 0.20. It takes each slice column's 20 commonest values, and the thirds of the anchors'
+  span, where they have 100 targets and 20 of each class.
+- G6 is the share of the targets that have a score. It passes for all, and warns from 95%.
+"""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,8 @@
-"""Feature columns as a matrix of numbers. All that it knows comes from the train rows."""
+"""Feature columns as a matrix of numbers. All that it knows comes from the train rows.
+
+A built dataset's own features are on a logarithmic scale. Numbers are standardised, with a flag
+where they are blank, and text has a flag for each of its 32 commonest values.
+"""
 
 from collections.abc import Iterator, Sequence
 

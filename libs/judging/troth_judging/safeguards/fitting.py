@@ -1,4 +1,14 @@
-"""Built-in references, fitted on the train split alone."""
+"""Built-in references, fitted on the train split alone.
+
+A fit uses a seeded sample of at most 200,000 targets and 20,000,000 cells. `gbdt` is 100 boosted
+trees of up to 15 leaves. An arm's status says why it has no scores:
+
+- `skipped`, `not_supported_for_inputs`: the model declares `inputs: opaque`.
+- `skipped`, `insufficient_label_support`: fewer than 50 train targets are labelled, or they have
+  one value only.
+- `skipped`, `family_not_applicable`: no feature varies, or the label is a measure.
+- `failed`, `fit_failed:ERROR`: fitting broke.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext

@@ -15,6 +15,11 @@ def _mean_error(scored: Scored, sign: int) -> Later[Replicates]:
 
 @family("bias")
 def bias() -> Metric:
+    """The mean prediction less the mean outcome.
+
+    Against a reference, the improvement is how much nearer to 0 the model is. The `runs` method and
+    quality rules refuse it.
+    """
     return Metric(
         partial(_mean_error, sign=1),
         ("binary", "regression"),

@@ -7,6 +7,7 @@ from troth_metrics.scored import Later, Scored
 
 @metric("specificity", "binary", at_threshold=True, rests_on="negatives")
 def specificity(scored: Scored) -> Later[Replicates]:
+    """The share of the negatives that are not flagged."""
     confusion = scored.confusion()
 
     def finish() -> Replicates:
@@ -19,6 +20,7 @@ def specificity(scored: Scored) -> Later[Replicates]:
 
 @metric("fpr", "binary", objective="minimize", at_threshold=True, rests_on="negatives")
 def fpr(scored: Scored) -> Later[Replicates]:
+    """The share of the negatives that are flagged."""
     confusion = scored.confusion()
 
     def finish() -> Replicates:
@@ -31,6 +33,7 @@ def fpr(scored: Scored) -> Later[Replicates]:
 
 @metric("balanced_accuracy", "binary", at_threshold=True)
 def balanced_accuracy(scored: Scored) -> Later[Replicates]:
+    """The mean of recall and specificity."""
     confusion = scored.confusion()
 
     def finish() -> Replicates:
@@ -47,6 +50,7 @@ def balanced_accuracy(scored: Scored) -> Later[Replicates]:
 
 @metric("mcc", "binary", lowest=-1.0, at_threshold=True)
 def mcc(scored: Scored) -> Later[Replicates]:
+    """Matthews's correlation coefficient. It is 0 for a scorer with one answer."""
     import numpy as np
 
     confusion = scored.confusion()

@@ -20,6 +20,7 @@ def _correct(scored: Scored) -> Array:
     rests_on="everyone",
 )
 def accuracy(scored: Scored) -> Later[Replicates]:
+    """The share of right answers. Of equally probable classes, the first is the answer."""
     trials = Trials(lambda: scored.predictions == scored.truth)
     if scored.task == "binary":
         confusion = scored.confusion()
@@ -41,6 +42,7 @@ def accuracy(scored: Scored) -> Later[Replicates]:
 
 @metric("precision", "binary", at_threshold=True, needs_flags=True)
 def precision(scored: Scored) -> Later[Replicates]:
+    """The share of the flagged rows that are positive."""
     confusion = scored.confusion()
 
     def finish() -> Replicates:
@@ -52,6 +54,7 @@ def precision(scored: Scored) -> Later[Replicates]:
 
 @metric("recall", "binary", at_threshold=True, rests_on="positives")
 def recall(scored: Scored) -> Later[Replicates]:
+    """The share of the positives that are flagged."""
     confusion = scored.confusion()
 
     def finish() -> Replicates:
@@ -64,6 +67,7 @@ def recall(scored: Scored) -> Later[Replicates]:
 
 @metric("f1", "binary", at_threshold=True)
 def f1(scored: Scored) -> Later[Replicates]:
+    """The harmonic mean of precision and recall."""
     confusion = scored.confusion()
 
     def finish() -> Replicates:
@@ -83,6 +87,7 @@ def f1(scored: Scored) -> Later[Replicates]:
     "missed", "binary", objective="minimize", highest=None, at_threshold=True, rests_on="positives"
 )
 def missed(scored: Scored) -> Later[Replicates]:
+    """The number of positives that are not flagged. Weights are scaled to a mean of 1."""
     confusion = scored.confusion()
 
     def finish() -> Replicates:
@@ -95,6 +100,7 @@ def missed(scored: Scored) -> Later[Replicates]:
 
 @metric("macro_f1", "multiclass")
 def macro_f1(scored: Scored) -> Later[Replicates]:
+    """The mean F1 over the classes that occur, each against the rest."""
     counts = scored.class_counts()
 
     def finish() -> Replicates:

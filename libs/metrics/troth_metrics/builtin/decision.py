@@ -64,31 +64,41 @@ def _of_list(setting: Literal["list_size", "alert_budget"], scale: _Scale) -> Me
 
 @family("lift@{percent}pct", percent=_PERCENT)
 def lift(percent: float) -> Metric:
+    """Precision over the base rate, in that top percentage of the rows, rounded up.
+
+    Under unequal weights, the top is exactly that share of the weight.
+    """
     return _of_percent(percent, _lift, highest=100 / percent)
 
 
 @family("capture@{percent}pct", percent=_PERCENT)
 def capture(percent: float) -> Metric:
+    """The share of all positives that are in that top percentage, as `lift` takes it."""
     return _of_percent(percent, _recall)
 
 
 @family("precision@list")
 def list_precision() -> Metric:
+    """The share of positives in the top `list_size` rows, or in all if there are fewer."""
     return _of_list("list_size", _precision)
 
 
 @family("recall@list")
 def list_recall() -> Metric:
+    """The share of all positives that are in the top `list_size` rows."""
     return _of_list("list_size", _recall)
 
 
 @family("alert_precision@budget")
 def alert_precision() -> Metric:
+    """The share of positives in the top `alert_budget` rows."""
     return _of_list("alert_budget", _precision)
 
 
 @family("recall@fpr={rate}", rate=between_0_and_1(0.01))
 def recall_at_fpr(rate: float) -> Metric:
+    """The best recall of any threshold whose `fpr` is at most that rate, with no interpolation."""
+
     def compute(scored: Scored) -> Later[Replicates]:
         crossing = scored.crossing(rate, scored.truth == 0)
 

@@ -7,6 +7,8 @@ from troth_metrics.scored import Later, Scored
 
 @family("pinball@{level}", level=between_0_and_1(0.9))
 def pinball(level: float) -> Metric:
+    """The loss of a forecast of that quantile."""
+
     def compute(scored: Scored) -> Later[Replicates]:
         import numpy as np
 
@@ -25,6 +27,7 @@ def pinball(level: float) -> Metric:
     undefined=("single_class", "wape is undefined where all outcomes are 0. Use mae."),
 )
 def wape(scored: Scored) -> Later[Replicates]:
+    """The sum of the absolute errors over that of the absolute outcomes."""
     return _scaled_error(scored, abs(scored.truth), None)
 
 
@@ -37,6 +40,14 @@ def wape(scored: Scored) -> Later[Replicates]:
     undefined=("single_class", "mase is undefined where no series ever changes. Use mae."),
 )
 def mase(scored: Scored) -> Later[Replicates]:
+    """`mae` over that of repeating the last outcome.
+
+    Each entity is a series, in the order of its anchors (`--time`). In `compare`, a single series
+    needs no entity, and takes `--block-length`. The scale is the mean absolute step from each known
+    outcome to the next, pooled over all series, and is resampled with the errors. It comes from the
+    judged outcomes and not from training rows, whose choice would let an author move it. Forecasts
+    that look several steps ahead can be good and still score above 1.
+    """
     import numpy as np
 
     assert scored.previous is not None

@@ -14,6 +14,7 @@ _SMALLEST_PROBABILITY = sys.float_info.epsilon
 
 @metric("brier", "binary", objective="minimize", needs_probabilities=True, rests_on="everyone")
 def brier(scored: Scored) -> Later[Replicates]:
+    """The mean squared error of the probabilities."""
     return scored.average((scored.values - scored.truth) ** 2, limits=(0.0, 1.0))
 
 
@@ -27,6 +28,12 @@ def brier(scored: Scored) -> Later[Replicates]:
     rests_on="everyone",
 )
 def log_loss(scored: Scored) -> Later[Replicates]:
+    """The mean negative logarithm of the true class's probability.
+
+    Probabilities are kept 2.2e-16 from 0 and 1, and a row of them that adds up to over 1.0001 is
+    scaled down. The interval allows for each scorer's surest score being wrong. It counts as
+    unbounded unless that score is 0 or 1, since another row could have a surer one.
+    """
     import numpy as np
 
     values, truth, clip = scored.values, scored.truth, scored.settings.clip

@@ -25,6 +25,7 @@ def _measured(scored: Scored) -> Array:
     classical={"mcnemar": _measured, "paired_t": _measured},
 )
 def mean(scored: Scored) -> Later[Replicates]:
+    """The mean of the scorer's own values."""
     values = _measured(scored)
     limits, ceiling = _limits(scored, values)
     zero_or_one = limits == (0, 1) and is_zero_or_one(values)

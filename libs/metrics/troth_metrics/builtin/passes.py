@@ -18,6 +18,11 @@ def _average_chance(scored: Scored) -> Later[Replicates]:
 
 @family(_TEMPLATE, k=Parameter(int, (1,), lambda k: 1 <= k <= _MOST_SAMPLES, "a k from 1 to 10000"))
 def pass_at(k: int) -> Metric:
+    """The chance that at least one of k samples of a case passes.
+
+    With c passes in a case's n samples it is 1 - C(n - c, k) / C(n, k), which is unbiased. A case
+    with fewer than k samples is refused (`too_few_samples`).
+    """
     return Metric(_average_chance, ("measure",), objective=None)
 
 

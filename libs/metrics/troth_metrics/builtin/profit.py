@@ -15,6 +15,7 @@ from troth_metrics.scored import Later, Scored
     rests_on="everyone",
 )
 def profit(scored: Scored) -> Later[Replicates]:
+    """What one row earns on average, by the declared `payoffs`."""
     import numpy as np
 
     payoffs = scored.settings.payoffs

@@ -5,6 +5,7 @@ from troth_metrics.catalog import Metric, between_0_and_1, family
 
 @family("quantile@{level}", level=between_0_and_1(0.95))
 def quantile(level: float) -> Metric:
+    """The least value that this share of the rows do not exceed: NumPy's `inverted_cdf`."""
     return Metric(
         lambda scored: scored.quantile(level),
         ("measure",),

@@ -26,18 +26,21 @@ def _placements(scored: Scored) -> Array:
 
 @metric("auc", "binary", ranks=True, classical={"delong": _placements})
 def auc(scored: Scored) -> Later[Replicates]:
+    """The area under the ROC curve. A tied pair counts a half."""
     ranking = scored.ranking()
     return lambda: bounded(_area(ranking()), scored.rarest)
 
 
 @metric("average_precision", "binary", ranks=True)
 def average_precision(scored: Scored) -> Later[Replicates]:
+    """The precision at each threshold, weighted by the recall that it adds."""
     ranking = scored.ranking(precisions=True)
     return lambda: bounded(ranking().precisions / ranking().positives, scored.rarest)
 
 
 @metric("macro_auc", "multiclass", ranks=True, needs_probabilities=True)
 def macro_auc(scored: Scored) -> Later[Replicates]:
+    """The mean AUC over the classes that occur, each against the rest."""
     import numpy as np
 
     rankings = scored.class_rankings()

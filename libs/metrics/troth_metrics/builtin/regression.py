@@ -9,12 +9,14 @@ from troth_metrics.scored import Later, Scored
 
 @metric("mae", "regression", objective="minimize", highest=None, in_label_units=True)
 def mae(scored: Scored) -> Later[Replicates]:
+    """The mean absolute error."""
     largest = scored.largest_error
     return scored.average(scored.absolute_errors, None if largest is None else (0.0, largest))
 
 
 @metric("rmse", "regression", objective="minimize", highest=None, in_label_units=True)
 def rmse(scored: Scored) -> Later[Replicates]:
+    """The root of the mean squared error."""
     import numpy as np
 
     largest, rows, squares = scored.largest_error, scored.row_counts(), scored.squared_errors()
@@ -45,6 +47,7 @@ def rmse(scored: Scored) -> Later[Replicates]:
     undefined=("single_class", "r2 is undefined where all outcomes are equal. Use mae."),
 )
 def r2(scored: Scored) -> Later[Replicates]:
+    """One less the mean squared error over the outcomes' variance."""
     import numpy as np
 
     largest, rows, squares = scored.largest_error, scored.row_counts(), scored.squared_errors()

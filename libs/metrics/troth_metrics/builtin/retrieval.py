@@ -94,19 +94,26 @@ def _of_a_tie(above: int, tied: int, relevant: int) -> float:
 
 @family("ndcg@{k}", k=_K)
 def ndcg(k: int) -> Metric:
+    """Normalised discounted cumulative gain in a query's top k.
+
+    Gains are the grades, a negative one counts as 0, and rank r counts 1 / log2(r + 1).
+    """
     return _of_queries(partial(_ndcg, k=k))
 
 
 @family("recall@{k}", k=_K)
 def recall(k: int) -> Metric:
+    """The share of a query's relevant items that are in its top k."""
     return _of_queries(partial(_recall, k=k))
 
 
 @family("mrr")
 def mean_reciprocal_rank() -> Metric:
+    """One over the rank of a query's first relevant item."""
     return _of_queries(_reciprocal_rank)
 
 
 @family("map")
 def mean_average_precision() -> Metric:
+    """The mean precision at the ranks of a query's relevant items."""
     return _of_queries(_average_precision)

@@ -1,4 +1,9 @@
-"""A column as the classes of a label."""
+"""A column as the classes of a label.
+
+Classes, like column names, match whatever their case and surrounding spaces, unless that makes
+two alike. The class `1` also matches `1.0` and `TRUE`, and in a label of Booleans `t`, `y` and
+`yes`. Any other value is `unknown_class`.
+"""
 
 from __future__ import annotations
 

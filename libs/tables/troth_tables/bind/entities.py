@@ -2,6 +2,11 @@
 
 Rows of one customer are alike. Resampled one by one, they give too narrow an interval, and two
 equal models then pass several times as often as they should.
+
+The refusal is `entity_unclear`. It comes if an unbound column is named like an identifier (`id`,
+`customer`, `user`, `account`, `patient`, `session`, `case`, `problem`, or a form such as
+`storeId`), has 20 values or more, and half the units repeat an earlier value of it. A slice or a
+feature counts too, if it is named after one of those nouns.
 """
 
 import re

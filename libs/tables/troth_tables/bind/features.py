@@ -1,4 +1,8 @@
-"""A feature column: numbers or categories, and never numbers that one bad cell made categories."""
+"""A feature column: numbers or categories, and never numbers that one bad cell made categories.
+
+It is numeric if all its values are. It is refused if it is mostly numbers, over 20 of them
+distinct, with some text.
+"""
 
 import polars as pl
 

@@ -1,4 +1,9 @@
-"""A column as numbers. One decimal mark holds for a whole column, and it is never guessed."""
+"""A column as numbers. One decimal mark holds for a whole column, and it is never guessed.
+
+Thousands separators, currency signs, `(3.5)` for -3.5 and `12%` for 0.12 are read. `1.234` has a
+decimal point unless the file has semicolons or decimal commas. A float32 is the shortest decimal
+that gives it, as in a CSV file, and a duration is seconds. NaN and infinity are `not_finite`.
+"""
 
 import polars as pl
 

@@ -1,4 +1,25 @@
-"""Temporal plans: the partition of each row, and the reason why a row is left out."""
+"""Temporal plans: the partition of each row, and the reason why a row is left out.
+
+A row's anchor alone gives its partition. The first of these reasons that applies leaves it out:
+
+- `outside_window`: the anchor is after `test_end`.
+- `overlapping_target`: `target_end` is after the partition's end.
+- `outcome_not_available`: `available_at` is empty, or after the partition's end.
+
+Late outcomes often differ from prompt ones. So a test row that is `outcome_not_available` stays a
+test target with an unknown outcome, unless another revision of it is eligible. So does every test
+row that ends late, if another that is as recent ends in time: a `target_end` such as a closing time
+follows the outcome, and only a cut by anchor may exclude. A validation row that is left out in this
+way counts as unknown too.
+
+These are refused:
+
+- `time_before_anchor`: `available_at` or `target_end` is before the anchor.
+- `repeated_revision`: a target has one revision twice.
+- `revision_changes_target`: a revision has another entity or anchor.
+- `several_eligible_revisions`: two revisions of a target are eligible.
+- `partition_shorter_than_horizon`: a build from events has a partition that could hold no target.
+"""
 
 from collections.abc import Mapping
 from datetime import datetime

@@ -1,4 +1,14 @@
-"""A column as text or as keys."""
+"""A column as text or as keys.
+
+Surrounding spaces are dropped, and accents are composed (Unicode NFC).
+
+A key is text as it is written, so `007`, `7`, `7.0` and `NA` are four keys. A typed number has no
+trailing zeros after a point, and bytes are UTF-8, or else a UUID or hexadecimal. A blank key is
+`blank_key`.
+
+`NA`, `N/A`, `#N/A`, `<NA>`, `NULL` and `\\N` are empty cells, except as a key, a slice or a
+declared class.
+"""
 
 import polars as pl
 

@@ -1,4 +1,9 @@
-"""A column as instants in UTC. Neither a zone nor the order of day and month is ever guessed."""
+"""A column as instants in UTC. Neither a zone nor the order of day and month is ever guessed.
+
+ISO 8601, `31.01.2026 14:05`, `1/31/2026 2:05 PM`, `31 Jan 2026`, `20260131` and the like are
+read, to the microsecond. One clear date settles day and month for its column. A local time that a
+clock change skips or repeats is `ambiguous_time`.
+"""
 
 from dataclasses import replace
 

@@ -3,6 +3,20 @@
 They are when they agree almost exactly, on enough rows that chance does not explain it. Where a key
 has several rows, as after an anchor was dropped, nothing says which rows belong together, so each
 likely pairing is tried.
+
+Rows are paired from the first and from the last. Under the same label, or for numbers, they are
+also paired where a key has only one outcome, and by value. If any pairing agrees, all the test
+targets with that key count as seen.
+
+Any label of one table is compared with any label of the other, on the outcomes that both know:
+
+- Classes agree if Cohen's kappa is at least 0.9 (strictly, 0.99) under their best matching. Merged
+  classes match too, and up to 20 distinct numbers count as classes.
+- Numbers agree if their rank correlation is at least 0.99 in size (strictly, 0.999).
+- Numbers agree with two classes if they reach that kappa when cut at a threshold.
+
+Chance must explain the agreement at most 1 time in 10,000, which takes about 17 rows of balanced
+classes. Where the shared rows are 80% or more of the test set, 1 in 50 is enough.
 """
 
 import math

@@ -1,4 +1,18 @@
-"""Which of a table's test targets are rows of one other table. The answer depends on those two."""
+"""Which of a table's test targets are rows of one other table. The answer depends on those two.
+
+Ids are also compared without their letter case, leading zeros and a final `.0`, since saving a
+file again can change those. Outcomes may agree over the other table as a whole, or over one of its
+splits.
+
+Entities keep their ids and features for years, and many outcomes too. So ids and features must
+agree strictly if only one table has anchors, or if neither has and the labels differ. A comparator
+that is run again changes some answers, so for suites of 100 cases or more a kappa of 0.7 is enough.
+A measure's cases are recognised under new ids if 99% of their scores are distinct.
+
+A dataset has a backtest's entities if its snapshot and the backtest's share 90% of the event times
+of their common ids, up to `outcomes_as_of`. A later or shorter export of the same events therefore
+counts. For an uploaded table, its anchors stand in for event times.
+"""
 
 from collections.abc import Iterator
 from itertools import product

@@ -1,6 +1,18 @@
 """Whether scores or feature rows recur in another table because the rows are the same rows.
 
 Equal scores predict equal outcomes, so the agreement of outcomes is no evidence by itself.
+
+So this counts the values that occur once in each table, and those that occur twice in one and
+never in the other. Between independent tables, of any sizes and distributions, the first count is
+on average at most twice the geometric mean of the other two. It must exceed that bound with 2.5
+standard errors allowed on each count, which takes 20 rows or more. Those rows' outcomes must then
+agree, where kappa may be lower by the share of them that chance explains, down to 0.7. Every test
+target whose value is in the other split then counts as seen.
+
+Numbers are compared to about ten digits, and in up to 100,000 rows, scores as float32 too. Ranks
+and percentiles recur in any table, so they count as 32 bins. Where values are too coarse to
+identify a row, a whole split is still recognised by having the same count of each value and
+outcome, if the chance of that is at most 1 in 10 million.
 """
 
 import math

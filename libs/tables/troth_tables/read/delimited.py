@@ -1,4 +1,8 @@
-"""CSV and its relatives. Every cell is read as text."""
+"""CSV and its relatives. Every cell is read as text.
+
+Text may be UTF-8, UTF-16, UTF-32 or a Windows code page (Western, Central European, Cyrillic,
+Japanese, Chinese or Korean), as chardet finds it. R's row names are the column `row.names`.
+"""
 
 import csv
 import re

@@ -1,4 +1,11 @@
-"""How a delimited file separates its fields, and the ways in which it may quote them."""
+"""How a delimited file separates its fields, and the ways in which it may quote them.
+
+Fields are split at commas, semicolons, tabs or bars, as CleverCSV finds them, or else at spaces.
+
+Quoting is settled on the whole file. A quote inside a value is doubled or follows a backslash, and
+a file with tabs, bars or spaces may have no quoting at all. Anything else is `broken_quotes`, as
+are two stray quotes that would make one value of the rows between them.
+"""
 
 import csv
 import io

@@ -1,4 +1,8 @@
-"""Finds the table in a grid of text, as a sheet or a CSV file holds it under titles and notes."""
+"""Finds the table in a grid of text, as a sheet or a CSV file holds it under titles and notes.
+
+Up to 100 rows above the header are skipped, and so are empty rows. A short row ends in empty
+cells, unless spaces separate them. A row with more fields than the header is `ragged_row`.
+"""
 
 import re
 from collections import Counter

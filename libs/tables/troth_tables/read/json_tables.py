@@ -1,4 +1,7 @@
-"""JSON Lines, and the layouts of pandas' `to_json`. Every value is read as text, as in CSV."""
+"""JSON Lines, and the layouts of pandas' `to_json`. Every value is read as text, as in CSV.
+
+Every layout but `values` is read. An index without a name is the column `index`.
+"""
 
 import re
 from dataclasses import replace

@@ -1,4 +1,19 @@
-"""How large a table may be. Each limit is checked before the memory that it guards is taken."""
+"""How large a table may be. Each limit is checked before the memory that it guards is taken.
+
+Past one of them, the refusal is `too_large`, with this reason:
+
+- `TROTH_MAX_FILE_BYTES`, by default 5,000,000,000, after decompression too: `file_too_large`.
+- `TROTH_MAX_INFLATION`, by default 200 times the compressed size past the first 200 MB:
+  `file_inflates_too_far`. Parquet may reach 25 times that, and 5 times in one bound column's text.
+- `TROTH_MAX_ROWS`, by default 100,000,000: `too_many_rows`.
+- `TROTH_MAX_COLUMNS`, by default 10,000: `too_many_columns`.
+- `TROTH_MAX_CELLS`, by default 2,000,000,000: `too_many_cells`.
+- `TROTH_MAX_PARTS`, by default 20,000 files: `too_many_parts`.
+- `TROTH_MAX_JSON_DEPTH`, by default 64: `json_too_deep`.
+
+A small file that spans a huge, nearly empty rectangle is `table_too_sparse`. A server also refuses
+a file whose reading takes more than 550 MB plus 10 times what it may inflate to.
+"""
 
 import os
 from dataclasses import dataclass, fields

@@ -1,4 +1,8 @@
-"""Parquet files. Polars reads most, and PyArrow the types and encodings that Polars lacks."""
+"""Parquet files. Polars reads most, and PyArrow the types and encodings that Polars lacks.
+
+A column may have any type but a list, and a named pandas index is a column. One that cannot be
+decoded is `unsupported_column`, and only if it is bound.
+"""
 
 import io
 from collections.abc import Callable, Iterable, Sequence

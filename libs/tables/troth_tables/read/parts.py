@@ -1,4 +1,9 @@
-"""One table from the parts that Spark, Dask, BigQuery and their like write."""
+"""One table from the parts that Spark, Dask, BigQuery and their like write.
+
+The parts may lie at any depth. They must have the same format and columns (`parts_differ`).
+Names that start with `_` or `.` are skipped, and a folder such as `region=eu` gives a column. Delta
+Lake and Hudi folders are refused, since they hold earlier versions too.
+"""
 
 import re
 from bisect import bisect_right

@@ -1,4 +1,9 @@
-"""The one way in for users' tables. The format is known from the bytes, never from a suffix."""
+"""The one way in for users' tables. The format is known from the bytes, never from a suffix.
+
+Any format may be inside gzip, bzip2, xz, zstd or zip. A zip archive of several files is read as
+a folder. A field of a nested object, struct or map is a column with a dotted name, such as
+`scores.accuracy`.
+"""
 
 import os
 import re

@@ -1,6 +1,11 @@
 """A row that sums up other rows would count as one more case, so it is refused.
 
 A name such as Total is not proof, since a company or a test may have it. Its numbers must fit too.
+
+So a row is `totals_row` if it has a name such as Total, All or Average and numbers that fit, or
+is a last row of sums, or stands at either end with a blank name and holds its columns' sums, means
+or the like. A mean in the middle of a table is not recognised. Scores may have such a row if their
+dataset has its key.
 """
 
 import re

@@ -1,4 +1,9 @@
-"""Tables in memory."""
+"""Tables in memory.
+
+One is a pandas, Polars or Arrow table, a dict of columns or a list of dicts. A named pandas
+index is a column, and pandas' NaN is an empty cell. Columns with different pandas indexes are
+`indexes_differ`.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

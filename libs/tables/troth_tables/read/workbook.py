@@ -1,4 +1,8 @@
-"""xlsx workbooks."""
+"""xlsx workbooks.
+
+Numbers have their full precision. Formulas give their saved values, and error cells are
+empty.
+"""
 
 import io
 import zipfile

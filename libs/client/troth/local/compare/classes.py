@@ -1,4 +1,10 @@
-"""The classes that scorers know beyond a sample's outcomes, and the columns named after them."""
+"""The classes that scorers know beyond a sample's outcomes, and the columns named after them.
+
+In `p_{class}`, `p_very_high` is the column of `Very high`, and `p_1.0` that of `1`. With several
+`--positive` classes, their columns are added. A scorer may know classes that the truth lacks. If
+one also never answers a class that the truth has, that may be a misspelling, so `--class` must list
+them all. Numeric classes are ordered by value.
+"""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,14 @@
-"""The label that a column of outcomes implies. What could be read two ways is asked."""
+"""The label that a column of outcomes implies. What could be read two ways is asked.
+
+- 0 and 1, -1 and 1, false and true, f and t, no and yes, or n and y are binary, with the second
+  positive. Two other values need `--positive`.
+- More than two values with `--positive` are binary. `--negative` must list the rest, so that a
+  typing error is not read as a negative.
+- More than two words are multiclass.
+- Up to 20 different whole numbers are refused as unclear, unless `--task` or `--metric` settles it.
+  Other numbers are a regression.
+- Grades of relevance need `--task ranking`, or a metric of that task.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any

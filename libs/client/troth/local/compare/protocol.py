@@ -1,4 +1,10 @@
-"""A protocol's own terms, tried on one table with no server."""
+"""A protocol's own terms, tried on one table with no server.
+
+Options that are terms are refused. A label, comparator or slice is read from the column of its
+own name, unless `--truth`, `--against NAME=COL` or `--slice NAME=COL` gives another. For several
+labels, repeat `--model LABEL=COL`, or write a pattern such as `--against 'current=old_{label}'`. A
+study is judged as one look.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias

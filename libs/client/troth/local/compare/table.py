@@ -1,4 +1,8 @@
-"""One table's columns, judged by the same code as a registered evaluation."""
+"""One table's columns, judged by the same code as a registered evaluation.
+
+Row order and file format change nothing. With no entity, rows are put in an order that depends
+on all the compared columns, so adding a reference changes the draws, as another seed would.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
