@@ -1,4 +1,4 @@
-"""What a team supplies: datasets, models, scores and erasures."""
+"""What a team supplies: datasets, models and scores."""
 
 from typing import Any, ClassVar, Literal
 
@@ -17,8 +17,7 @@ from troth_contracts.columns import (
 )
 from troth_contracts.event_data import Build, Progress
 from troth_contracts.events import Event, Job, Recorded
-from troth_contracts.files import StoredTable
-from troth_contracts.projects import aggregate_suffix
+from troth_contracts.files import ErasedRows, StoredTable
 from troth_contracts.report import ProvedOrder
 
 
@@ -212,33 +211,8 @@ class ScoresEndorsed(_ScoresEvent):
 
 
 class ScoresRecord(_Scores, Recorded):
-    pass
+    erased: ErasedRows | None = None
 
-
-PROJECT_ERASURES = "erasures{in_project}"
-"""The aggregate of a project's erasures, so that a request for a job conflicts with a new one."""
-
-
-class _Erasure(Contract):
-    erasure_id: Id
-    count: int
-    digest: Fingerprint
-    """Keyed, and also the address of a blob that no route serves."""
-    only: tuple[Id, ...] | None = None
-    """The datasets and snapshots that it is confined to. With none, it holds in its project."""
-    touched: tuple[Id, ...] | None = None
-    """The datasets and snapshots that were found to lose rows."""
-    checked_through: int | None = None
-    """Any other that was ready at this position loses none. Release 0.1.0 did not check."""
-
-
-class ErasureRecorded(_Erasure, Event):
-    kind = "erasure.recorded"
-    about = "erasure_id"
-
-    def event_aggregate(self) -> str:
-        return PROJECT_ERASURES.format(in_project=aggregate_suffix(self.project))
-
-
-class ErasureRecord(_Erasure, Recorded):
-    pass
+    @property
+    def table(self) -> StoredTable:
+        return StoredTable(fingerprint=self.scores_fingerprint, blob=self.blob, erased=self.erased)

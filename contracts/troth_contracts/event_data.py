@@ -82,7 +82,8 @@ class SnapshotZoned(Event):
 
 
 class SnapshotRecord(_Snapshot, Recorded):
-    pass
+    erased_files: tuple[Fingerprint, ...] | None = None
+    """Those of `file_digests` that an erasure has dropped."""
 
 
 class Window(Contract):

@@ -30,6 +30,7 @@ NOUNS: dict[str, tuple[str, ...]] = {
         "bundle",
         "slot",
         "erasure",
+        "storage",
         "study",
     ),
     "evaluation": ("evaluation", "trial", "look"),

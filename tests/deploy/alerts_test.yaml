@@ -11,6 +11,7 @@ tests:
       - {series: 'troth_ledger_damaged{service="audit"}', values: 0x100}
       - {series: 'troth_timestamp_waiting_seconds{service="audit"}', values: 14x100}
       - {series: 'troth_data_loss_total', values: 0x100}
+      - {series: 'troth_blob_write_failures_total', values: 0x40 1x60}
       - {series: 'troth_http_request_seconds_count{status="200"}', values: 0+100x100}
       - {series: 'troth_http_request_seconds_count{status="503"}', values: 0+1x100}
     promql_expr_test:
@@ -25,6 +26,7 @@ tests:
       - {series: 'troth_ledger_damaged{service="audit"}', values: 1x100}
       - {series: 'troth_timestamp_waiting_seconds{service="audit"}', values: 0+15x100}
       - {series: 'troth_data_loss_total', values: 0x60 1x40}
+      - {series: 'troth_blob_write_failures_total', values: 0+1x100}
       - {series: 'troth_webhook_waiting_seconds{webhook="bot"}', values: 0+15x100}
       - {series: 'troth_oldest_job_seconds{kind="evaluation"}', values: 3600+15x100}
       - {series: 'troth_events_total{kind="evaluation.failed"}', values: 0+1x100}
@@ -46,6 +48,7 @@ tests:
           - {labels: '{alertname="TrothServerErrors"}', value: 1}
           - {labels: '{alertname="TrothLedgerDamaged"}', value: 1}
           - {labels: '{alertname="TrothDataLoss"}', value: 1}
+          - {labels: '{alertname="TrothBlobStoreUnwritable"}', value: 1}
           - {labels: '{alertname="TrothWebhookBehind"}', value: 1}
           - {labels: '{alertname="TrothTimestampsBehind"}', value: 1}
   - name: nothing running

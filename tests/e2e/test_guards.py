@@ -36,7 +36,11 @@ EXCEPTIONS = {
         "GET /v1/scores/{scores_id}/rows",
         "GET /v1/evaluations/{report_id}/safeguards/{arm}",
     ],
-    "admin": ["POST /v1/projects", *(route for route in ROUTES if "/v1/audit/restore" in route)],
+    "admin": [
+        "POST /v1/projects",
+        "POST /v1/files/gc",
+        *(route for route in ROUTES if "/v1/audit/restore" in route),
+    ],
 }
 
 

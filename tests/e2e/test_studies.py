@@ -223,7 +223,9 @@ def _is_batch(name):
     return name.startswith("inputs/batches/")
 
 
-def test_an_erased_entity_is_left_out_of_every_look_and_of_every_export(client, http):
+def test_an_erased_entity_is_left_out_of_every_look_and_of_every_export(stack):
+    client = troth.Client(stack.url, stack.token, project=stack.add_project(uuid4().hex))
+    http = stack.http(f"{client.project}/steward")
     study, rows = start(client, max_units=200, looks=1), population(200)
     client.add_predictions(study, predictions(rows), entity="customer")
     client.erase(rows["customer"][0])
@@ -233,6 +235,7 @@ def test_an_erased_entity_is_left_out_of_every_look_and_of_every_export(client, 
     assert (report.verdict.overall, report.evidence.support[0].targets) == ("pass", 199)
     exported = http.get(f"/v1/studies/{study.study_id}/batches").content
     assert zipfile.ZipFile(io.BytesIO(exported)).namelist() == []
+    client.close()
 
 
 def test_a_comparator_that_never_varies_gives_no_pass(client):

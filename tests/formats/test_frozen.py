@@ -1,5 +1,6 @@
 """What a user stored with any release opens, whole, in this one."""
 
+import asyncio
 import json
 import zipfile
 from pathlib import Path
@@ -9,10 +10,19 @@ import pytest
 
 import troth
 from tests.formats.samples import restore
+from tests.searching import age, files_with
 from tests.stack import running_stack
 from tests.tour import GATE, in_this_process
+from troth_backtest.engines import store_report
+from troth_contracts.backtests import BacktestReport
 from troth_contracts.ledger import parse_entry
+from troth_domain.backtests import BACKTESTS
 from troth_ledger.canonical import fingerprint
+from troth_records.job_inputs import inputs_of
+from troth_runtime.blobs import Blobs
+from troth_runtime.database import open_engine
+from troth_runtime.projection.read_model import ReadModel
+from troth_stack.servers import running_servers
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
@@ -50,6 +60,16 @@ def test_a_stored_database_and_its_blobs_serve_every_report_and_forget_no_look(s
     with running_stack(folder) as stack, troth.Client(stack.url, stack.token) as client:
         http = stack.http()
         assert http.get("/v1/audit/export").content == export
+        age(stack.blobs / "v1")
+        uploads = {name for it in client.gc(delete=True).items for name in it.uploaded_as}
+        assert {"default/holdout.csv", "default/scores.csv"} <= uploads
+        assert "default/orders.csv" not in uploads  # A snapshot rests on it.
+        for entry in (it for it in entries if ".verdict.issued." in it.type):
+            path = client.receipt(entry.subject, "again.zip", with_inputs=True)
+            assert troth.verify(path, key=client.ledger_keys()).ok
+        pairs = asyncio.run(backtests_again(running_servers(folder).settings("backtest")))
+        assert len(pairs) == 2
+        assert all(was.n_entities == now.n_entities > 0 for was, now in pairs)
         assert {entry.type.split(".")[1] for entry in reports} == set(routes)
         for entry in reports:
             job = http.get(f"/v1/{routes[entry.type.split('.')[1]]}/{entry.subject}").content
@@ -70,3 +90,26 @@ def test_a_stored_database_and_its_blobs_serve_every_report_and_forget_no_look(s
         client.add_scores(rows, client.add_model("again", hashed), column="p")
         assert client.outlook(hashed).standing.earlier_looks[0].matched_by == "scores"
         assert client.rows("holdout", "train").height > 0
+
+        assert [it.status for it in client.erasures()] == ["excluded"]
+        assert files_with("nobody", stack.blobs)
+        client.erase("nobody")
+        assert not files_with("nobody", stack.blobs)
+
+
+async def backtests_again(settings):
+    """Each stored backtest's report, and the one that its stored inputs give now."""
+    blobs = Blobs(settings.blob_url)
+    async with open_engine(settings, "backtest") as engine:
+        records = ReadModel(engine)
+        jobs = [(job, await inputs_of(records, job)) for job in await records.list(BACKTESTS)]
+    return [
+        [
+            BacktestReport.model_validate_json(blobs.get(report))
+            for report in (
+                job.report_fingerprint,
+                store_report(blobs, inputs, job, lambda *_: None),
+            )
+        ]
+        for job, inputs in jobs
+    ]

@@ -205,7 +205,11 @@ def record_outside_look(world):
 def erase(world):
     touched = world.rng.choice([[], [world.any(DATASETS, status="ready")]])
     event = the.erasure(world.rng.randrange(3), world.project, (), touched, world.cursor.position)
-    return partial(world.runtime.create, world.steward, erasures.ERASURES, event)
+    command, load = (
+        erasures.Erase(world.steward, event),
+        finder(erasures.ERASURES, event.erasure_id),
+    )
+    return partial(world.runtime.execute, command, erasures.erase, load)
 
 
 @action(1)

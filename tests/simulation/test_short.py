@@ -6,7 +6,7 @@ from troth_domain.standing import History
 
 
 def test_the_invariants_hold_under_conflicts_repeats_and_crashes():
-    counts = simulate(5000)
+    counts = simulate(6000)
     happened = ["conflicts", "repeats", "crashes", "confirmatory verdicts", "evaluation.failed"]
     assert min(counts[name] for name in happened) >= 5
     assert counts["look.taken"] >= 5

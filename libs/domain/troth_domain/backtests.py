@@ -24,6 +24,7 @@ from troth_domain.collections import Collection, Stamp, updated
 from troth_domain.commands import Command
 from troth_domain.datasets import table_of
 from troth_domain.job_inputs import JobInputs
+from troth_domain.replacements import rewritable
 from troth_domain.scorers import check_owner
 from troth_ledger.canonical import content_id
 
@@ -156,13 +157,16 @@ def evolve(job: BacktestRecord | None, event: BacktestEvent, stamp: Stamp) -> Ba
     assert_never(event)
 
 
-BACKTESTS = Collection(
-    "backtest",
-    BacktestRecord,
-    get_args(BacktestEvent),
-    evolve,
-    ("bundle_id", "model_id", "dataset_id", "protocol_id", "status"),
-    id_of=scoring.only_ids("bkt"),
+BACKTESTS = rewritable(
+    "bkt",
+    Collection(
+        "backtest",
+        BacktestRecord,
+        get_args(BacktestEvent),
+        evolve,
+        ("bundle_id", "model_id", "dataset_id", "protocol_id", "status"),
+        id_of=scoring.only_ids("bkt"),
+    ),
 )
 BACKTEST_JOBS = jobs.JobKind(
     records=BACKTESTS,

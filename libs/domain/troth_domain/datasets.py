@@ -10,7 +10,7 @@ A dataset is its content: the same rows again are the first dataset. In any stat
 `holdout_id` takes the first that a repeated request gives.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, assert_never, get_args
 
@@ -41,7 +41,8 @@ from troth_contracts.labels import Label
 from troth_domain import jobs
 from troth_domain.collections import Collection, Stamp, new_record, part_of, updated
 from troth_domain.commands import Command
-from troth_domain.erasures import erasures_fingerprint
+from troth_domain.erasures import InForce, erasures_fingerprint
+from troth_domain.replacements import rewritable
 from troth_ledger.canonical import content_id
 
 DatasetEvent = (
@@ -93,7 +94,7 @@ class RequestBuild(Command):
     observations: Mapping[str, StoredTable]
     builder_version: int
 
-    def resolved(self, erasures: Sequence[str]) -> tuple[str, Build]:
+    def resolved(self, erasures: InForce) -> tuple[str, Build]:
         """The dataset's id, and all that fixes its rows, under these erasures."""
         build = Build(
             **dict(sampling_of(self.request, self.snapshot)),
@@ -262,12 +263,15 @@ def table_of(dataset: DatasetRecord) -> StoredTable:
     return dataset.table
 
 
-DATASETS = Collection(
-    "dataset",
-    DatasetRecord,
-    get_args(DatasetEvent),
-    evolve,
-    ("name", "holdout_id", "snapshot_id", "status"),
+DATASETS = rewritable(
+    "dst",
+    Collection(
+        "dataset",
+        DatasetRecord,
+        get_args(DatasetEvent),
+        evolve,
+        ("name", "holdout_id", "snapshot_id", "status"),
+    ),
 )
 
 BUILD_JOBS = jobs.JobKind(

@@ -33,6 +33,7 @@ from troth_domain.collections import Collection, Stamp, part_of, updated
 from troth_domain.commands import Command
 from troth_domain.job_inputs import JobInputs
 from troth_domain.methods import METHOD_VERSION
+from troth_domain.replacements import rewritable
 from troth_domain.scorers import check_owner
 from troth_ledger.canonical import content_id
 
@@ -128,19 +129,22 @@ def evolve(job: EvaluationRecord | None, event: EvaluationEvent, stamp: Stamp) -
 
 
 _KEYS = ("model_id", "dataset_id", "protocol_id", "status")
-EVALUATIONS = Collection(
-    "evaluation",
-    EvaluationRecord,
-    (
-        EvaluationRequested,
-        EvaluationStarted,
-        EvaluationMeasured,
-        EvaluationFailed,
-        VerdictIssued,
-        VerdictDeclined,
+EVALUATIONS = rewritable(
+    "rpt",
+    Collection(
+        "evaluation",
+        EvaluationRecord,
+        (
+            EvaluationRequested,
+            EvaluationStarted,
+            EvaluationMeasured,
+            EvaluationFailed,
+            VerdictIssued,
+            VerdictDeclined,
+        ),
+        evolve,
+        _KEYS,
     ),
-    evolve,
-    _KEYS,
 )
 TRIALS = Collection(
     "trial",

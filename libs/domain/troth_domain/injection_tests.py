@@ -19,6 +19,7 @@ from troth_domain.admission import check_not_withdrawn
 from troth_domain.collections import Collection, Stamp, updated
 from troth_domain.commands import Caller, Command
 from troth_domain.job_inputs import JobInputs
+from troth_domain.replacements import rewritable
 from troth_domain.scorers import check_owner
 from troth_ledger.canonical import content_id
 
@@ -93,13 +94,16 @@ def evolve(
     assert_never(event)
 
 
-INJECTION_TESTS = Collection(
-    "injection_test",
-    InjectionTestRecord,
-    get_args(InjectionTestEvent),
-    evolve,
-    ("bundle_id", "protocol_id", "status"),
-    id_of=scoring.only_ids("inj"),
+INJECTION_TESTS = rewritable(
+    "inj",
+    Collection(
+        "injection_test",
+        InjectionTestRecord,
+        get_args(InjectionTestEvent),
+        evolve,
+        ("bundle_id", "protocol_id", "status"),
+        id_of=scoring.only_ids("inj"),
+    ),
 )
 INJECTION_TEST_JOBS = jobs.JobKind(
     records=INJECTION_TESTS,

@@ -1,7 +1,7 @@
 """The records that an evaluation, a trial, a backtest or an injection test reads."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from troth_contracts.bundles import BundleRecord
 from troth_contracts.columns import Split
@@ -13,7 +13,7 @@ from troth_contracts.holdouts import Look, Purpose
 from troth_contracts.human_checks import is_human_check
 from troth_contracts.labels import Label
 from troth_contracts.protocol import MODEL
-from troth_domain.erasures import erasures_fingerprint
+from troth_domain.erasures import InForce, erasures_fingerprint
 from troth_domain.scores import not_replaced
 from troth_ledger.canonical import content_id
 
@@ -28,8 +28,7 @@ class JobInputs:
     dataset: DatasetRecord
     snapshot: SnapshotRecord | None = None
     scores: Sequence[ScoresRecord] = ()
-    erasures: Sequence[str] = ()
-    """Their digests, oldest first."""
+    erasures: InForce = field(default_factory=dict)
 
     @property
     def scores_ids(self) -> tuple[str, ...]:

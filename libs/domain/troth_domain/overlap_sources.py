@@ -5,10 +5,12 @@ from datetime import datetime
 from troth_contracts.backtests import BacktestRequested
 from troth_contracts.base import Id
 from troth_contracts.datasets import DatasetBuilt, ScoresSealed
+from troth_contracts.erasures import KeptSketchesRecord, SketchesKept
 from troth_contracts.events import Recorded
 from troth_contracts.human_checks import is_human_check
 from troth_contracts.studies import OutcomesSupplied
-from troth_domain.collections import Collection, Stamp, new_record
+from troth_domain.collections import Collection, Stamp, new_record, write_once
+from troth_ledger.canonical import content_id
 
 SourceEvent = DatasetBuilt | ScoresSealed | BacktestRequested | OutcomesSupplied
 
@@ -60,3 +62,9 @@ OVERLAP_SOURCES = Collection(
     id_of=_id_of,
     mutable=False,
 )
+KEPT_SKETCHES = write_once("kept_sketches", KeptSketchesRecord, SketchesKept)
+
+
+def kept_id(source: OverlapSource, key_id: str) -> str:
+    source_id = source.batch_id or source.scores_id or source.backtest_id or source.dataset_id
+    return content_id("ske", [source_id, key_id])

@@ -19,7 +19,8 @@ class Quota(Contract):
     def check_storage(
         self, stored: Sequence[FileRecord | StudyRecord], size: int, digest: str = ""
     ) -> None:
-        sizes = {it.digest: it.size for it in stored if not isinstance(it, StudyRecord)}
+        files = [it for it in stored if not isinstance(it, StudyRecord) and it.status == "stored"]
+        sizes = {it.digest: it.size for it in files}
         sizes |= {it.study_id: it.stored_bytes for it in stored if isinstance(it, StudyRecord)}
         used = sum(sizes.values())
         if self.storage_bytes is None or digest in sizes or used + size <= self.storage_bytes:

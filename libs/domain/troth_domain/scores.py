@@ -26,6 +26,7 @@ from troth_contracts.labels import Label
 from troth_domain.admission import admit_trial, check_not_of_study, label_names
 from troth_domain.collections import Collection, Stamp, new_record, updated
 from troth_domain.commands import Caller, Command
+from troth_domain.replacements import rewritable
 from troth_domain.scorers import check_owner, is_comparator
 from troth_ledger.canonical import content_id
 
@@ -165,7 +166,7 @@ def seal(command: SealScores, sealed: Sequence[ScoresRecord]) -> list[Event]:
         for each in not_replaced(sealed)
         if request.replace and each.split == request.split and not each.by_steward
     ]
-    differs = first and first.scores_fingerprint != command.stored.fingerprint
+    differs = first and first.table.current_fingerprint != command.stored.fingerprint
     if first and differs and first not in replaced:
         raise _already_sealed(first)
     if first and not differs and all(each == first for each in replaced):
@@ -216,11 +217,14 @@ def evolve(
     return new_record(ScoresRecord, event, stamp)
 
 
-SCORES = Collection(
-    "scores",
-    ScoresRecord,
-    (ScoresSealed, ScoresEndorsed),
-    evolve,
-    ("dataset_id", "scorer_id", "split"),
-    aggregate=DATASET_SCORES,
+SCORES = rewritable(
+    "scr",
+    Collection(
+        "scores",
+        ScoresRecord,
+        (ScoresSealed, ScoresEndorsed),
+        evolve,
+        ("dataset_id", "scorer_id", "split"),
+        aggregate=DATASET_SCORES,
+    ),
 )

@@ -17,6 +17,7 @@ from troth_contracts.files import FileRecord, StoredTable
 from troth_domain.collections import Collection, Stamp, new_record, updated
 from troth_domain.commands import Command
 from troth_domain.projects import id_in
+from troth_domain.replacements import rewritable
 
 
 class StoredEvents(NamedTuple):
@@ -68,6 +69,7 @@ def evolve(
     return updated(snapshot, event)
 
 
-SNAPSHOTS = Collection(
-    "snapshot", SnapshotRecord, (SnapshotPinned, SnapshotZoned), evolve, ("name",)
+SNAPSHOTS = rewritable(
+    "snp",
+    Collection("snapshot", SnapshotRecord, (SnapshotPinned, SnapshotZoned), evolve, ("name",)),
 )

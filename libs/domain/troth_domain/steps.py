@@ -18,6 +18,7 @@ from troth_domain import scores
 from troth_domain.collections import Collection, Stamp, new_record, updated
 from troth_domain.commands import Caller, Command
 from troth_domain.job_inputs import access_id_of
+from troth_domain.replacements import rewritable
 from troth_domain.scorers import check_owner
 from troth_domain.scores import SealScores
 from troth_ledger.canonical import content_id
@@ -96,4 +97,4 @@ def evolve(steps: StepsRecord | None, event: ScoresStepped, stamp: Stamp) -> Ste
     return updated(steps, event, answers=(*steps.answers, event.answer))
 
 
-STEPS = Collection("steps", StepsRecord, (ScoresStepped,), evolve)
+STEPS = rewritable("stp", Collection("steps", StepsRecord, (ScoresStepped,), evolve))

@@ -48,6 +48,7 @@ from troth_domain.collections import Collection, Stamp, new_record, part_of, upd
 from troth_domain.commands import Caller, Command
 from troth_domain.datasets import StoredDataset
 from troth_domain.projects import id_in
+from troth_domain.replacements import rewritable
 from troth_domain.scorers import model_registered
 from troth_ledger.canonical import content_id
 
@@ -435,12 +436,15 @@ STUDIES = Collection(
     ("name", "model_id", "artifact_digest", "protocol_id", "status"),
     id_of=lambda event: event.study_id,
 )
-BATCHES = Collection(
-    "batch",
-    BatchRecord,
-    get_args(BatchEvent),
-    evolve_batch,
-    ("study_id", "holds"),
-    id_of=lambda event: event.batch_id,
-    aggregate="{study_id}",
+BATCHES = rewritable(
+    "bat",
+    Collection(
+        "batch",
+        BatchRecord,
+        get_args(BatchEvent),
+        evolve_batch,
+        ("study_id", "holds"),
+        id_of=lambda event: event.batch_id,
+        aggregate="{study_id}",
+    ),
 )

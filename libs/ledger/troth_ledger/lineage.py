@@ -112,13 +112,16 @@ class Lineage:
             scorer = "model" if scores.scorer_id == issued.model_id else scores.scorer_id
             scorer = HUMAN if is_human_check(scorer) else scorer
             sealed.setdefault(scorer, {})[scores.run or ""] = scores.scores_fingerprint
-        require(used["scores_fingerprints"] == sealed, "The scores judged are not those sealed.")
-        basis = report["evaluation_basis"]
+        basis, judged = report["evaluation_basis"], used["scores_fingerprints"]
+        erased = self.erasures_applied and basis["erased_entities"]
+        require(
+            _runs(judged) == _runs(sealed) if erased else judged == sealed,
+            "The scores judged are not those sealed.",
+        )
         if self.study:
             self.study.check_path(report)
         if check := self.terms.human_check:
             self._check_draw(basis.get("human_check_key"), check.units)
-        erased = self.erasures_applied and basis["erased_entities"]
         require(
             used["dataset_fingerprint"] == self.dataset.event.table.fingerprint or erased,
             "The dataset judged is not the one registered.",
@@ -258,3 +261,8 @@ def _unordered(terms: ProtocolTerms) -> tuple[bytes, list[bytes]]:
     document = terms.document()
     candidates = document.pop("candidates", ())
     return canonical(document), sorted(map(canonical, candidates))
+
+
+def _runs(scores: dict[str, dict[str, str]]) -> dict[str, set[str]]:
+    """All that an erasure leaves the same, once it has written the tables again."""
+    return {scorer: set(runs) for scorer, runs in scores.items()}

@@ -204,7 +204,7 @@ def _not_proved(lineage: Lineage, whole: bool, recomputed: bool) -> list[str]:
         "That no earlier look at this holdout took place. That takes the whole ledger: --export.": (
             not whole
         ),
-        "That only erased entities were dropped from the dataset before judging.": (
+        "That only erased entities were dropped from the dataset and scores before judging.": (
             lineage.erasures_applied
         ),
         "That these rows were never looked at under another dataset. The registry asserts it, "

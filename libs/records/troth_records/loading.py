@@ -8,7 +8,7 @@ from troth_contracts.files import FileRecord
 from troth_contracts.labels import Label
 from troth_domain.commands import Caller
 from troth_domain.datasets import DATASETS
-from troth_domain.erasures import ERASURES, Table, in_force
+from troth_domain.erasures import ERASURES, InForce, Table, in_force
 from troth_domain.files import FILES, check_bindable
 from troth_domain.human_checks import HUMAN_CHECKS
 from troth_domain.labels import LABELS
@@ -42,8 +42,8 @@ async def labels_of(records: ReadModel, label_ids: Iterable[str]) -> dict[str, L
 
 async def erasures_in_force(
     records: ReadModel, *tables: Table | None, before: int | None = None
-) -> list[str]:
-    """The digests of those that bear on `tables`, oldest first.
+) -> InForce:
+    """Those that bear on `tables`.
 
     A job passes its own position, to get those that it was made with.
     """

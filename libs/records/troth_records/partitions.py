@@ -7,14 +7,15 @@ from functools import partial
 
 import polars as pl
 
-from troth_contracts.errors import FailedPrecondition
-from troth_contracts.files import PARTITIONS_VERSION, PartitionBlob, PartitionList, StoredTable
+from troth_contracts.files import PartitionBlob, PartitionList, StoredTable
 from troth_ledger.canonical import canonical
 from troth_runtime.blobs import Blobs
 from troth_runtime.jobs.cluster import ClusterSettings, open_cluster
 from troth_runtime.jobs.parallel import LocalProcesses
+from troth_runtime.named_blobs import blobs_of
 from troth_stats.threads import thread_count
 from troth_tables.fingerprints import ColumnDigests, column_digests, fingerprint_of
+from troth_tables.gaps import with_gaps
 from troth_tables.storage import Columns, from_parquet, to_parquet
 from troth_timeline.partitions import Map, columns_of, in_turn, whole
 
@@ -33,18 +34,6 @@ class StoredPartition:
         return self.blobs.get(self.blob)
 
 
-def blobs_of(blobs: Blobs, table: StoredTable) -> list[str]:
-    """The Parquet blobs that hold a table's rows, in order."""
-    if table.partitions is None:
-        return [table.blob]
-    listed = PartitionList.model_validate_json(blobs.get(table.blob), extra="ignore")
-    if listed.schema_version > PARTITIONS_VERSION:
-        raise FailedPrecondition(
-            "newer_format", "A newer release of Troth stored this table. Upgrade to read it."
-        )
-    return [partition.blob for partition in listed.partitions]
-
-
 def partitions_of(blobs: Blobs, table: StoredTable) -> list[StoredPartition]:
     return [StoredPartition(blobs, blob) for blob in blobs_of(blobs, table)]
 
@@ -52,6 +41,23 @@ def partitions_of(blobs: Blobs, table: StoredTable) -> list[StoredPartition]:
 def load_table(blobs: Blobs, table: StoredTable, columns: Columns = None) -> pl.DataFrame:
     """All of its rows at once."""
     return whole(partitions_of(blobs, table), columns)
+
+
+def load_gaps(blobs: Blobs, table: StoredTable) -> pl.DataFrame | None:
+    blob = table.erased and table.erased.gaps
+    return from_parquet(blobs.get(blob)) if blob else None
+
+
+@dataclass(frozen=True)
+class WithGaps:
+    """A whole table as one partition, with a blank row where an erasure took one."""
+
+    blobs: Blobs
+    table: StoredTable
+
+    def load(self, columns: Columns = None) -> pl.DataFrame:
+        rows, gaps = load_table(self.blobs, self.table, columns), load_gaps(self.blobs, self.table)
+        return rows if gaps is None else with_gaps(rows, gaps)
 
 
 def store_partition(blobs: Blobs, rows: pl.DataFrame) -> PartitionBlob:

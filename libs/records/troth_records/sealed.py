@@ -16,11 +16,12 @@ from troth_domain.job_inputs import JobInputs
 from troth_judging.scores import check_scores, check_targets
 from troth_judging.seen_targets import encoded, seen_rows
 from troth_records.loading import erasures_in_force
-from troth_records.partitions import StoredPartition, load_table, partitions_of
+from troth_records.partitions import StoredPartition, WithGaps, load_gaps, load_table, partitions_of
 from troth_runtime.blobs import Blobs
 from troth_runtime.projection.read_model import ReadModel
-from troth_tables.erasure import drop_erased, read_erased
+from troth_tables.erasure import Erased, are_erased, drop_erased, read_erased
 from troth_tables.fingerprints import table_fingerprint
+from troth_tables.gaps import erased_targets
 from troth_tables.storage import Columns, from_parquet, to_parquet
 
 
@@ -36,13 +37,14 @@ class SealedDataset:
 
     def load(self) -> tuple[pl.DataFrame, int]:
         """The rows of everyone who was not erased, and how many entities were."""
-        return drop_erased(self.whole(), self.erased())
+        rows, erased = drop_erased(self.whole(), self.erased())
+        return rows, erased + self.table.erased_entities
 
     def load_with_seen(self, blob: str | None) -> tuple[pl.DataFrame, int, str | None]:
         """As `load`, and which of those rows' test targets a receipt's blob leaves out."""
         if blob is None:
             return *self.load(), None
-        whole, seen = self.whole(), self.blobs.get(blob).decode()
+        whole, seen = WithGaps(self.blobs, self.table).load(), self.blobs.get(blob).decode()
         rows, erased = drop_erased(whole.with_columns(seen=seen_rows(whole, seen)), self.erased())
         return rows.drop("seen"), erased, encoded(rows, rows["seen"]) if erased else seen
 
@@ -57,7 +59,19 @@ class SealedDataset:
     def partitions(self) -> list[StoredPartition]:
         return partitions_of(self.blobs, self.table)
 
-    def erased(self) -> pl.Series:
+    def without_erased(self, scores: pl.DataFrame) -> pl.DataFrame:
+        """New scores, without the rows that an erasure would have to delete again."""
+        erased = self.erased()
+        if "entity" in scores or not erased.hashed:
+            return drop_erased(scores, erased)[0] if erased.hashed else scores
+        keys, gaps = self.whole(pl.col("^(entity|target)$")), load_gaps(self.blobs, self.table)
+        if "target" not in keys:
+            return scores
+        gone = [Erased.of(keys["target"].filter(are_erased(keys["entity"], erased)))]
+        gone += [] if gaps is None else [erased_targets(gaps, erased)]
+        return scores.filter(~are_erased(scores["target"], Erased.union(gone)))
+
+    def erased(self) -> Erased:
         return read_erased(map(self.blobs.get, self.erasures))
 
 
@@ -119,6 +133,5 @@ def tables_by_scorer(
     for each in sorted(scores, key=lambda each: (each.scorer_id, each.run or "")):
         scorer = each.scorer_id if each.scorer_id in terms.comparator_ids else MODEL
         scorer = HUMAN if is_human_check(each.scorer_id) else scorer
-        table = StoredTable(fingerprint=each.scores_fingerprint, blob=each.blob)
-        tables.setdefault(scorer, {})[each.run or ""] = table
+        tables.setdefault(scorer, {})[each.run or ""] = each.table
     return tables

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from troth_contracts.errors import DataLoss, FailedPrecondition
 from troth_contracts.event_data import Build, SnapshotRecord
-from troth_records.partitions import StoredPartition, blobs_of, load_table
+from troth_records.partitions import StoredPartition, load_table
 from troth_runtime.blobs import Blobs
+from troth_runtime.named_blobs import blobs_of
 from troth_timeline.events import Source
 from troth_timeline.partitions import Partition
 
@@ -35,7 +36,8 @@ class _PinnedPartition(StoredPartition):
 def check_files(blobs: Blobs, snapshot: SnapshotRecord) -> None:
     """Both the files as they came, and the table that was made of them."""
     with _as_pinned(snapshot.name):
-        for digest in (*snapshot.file_digests, *blobs_of(blobs, snapshot.table)):
+        files = [it for it in snapshot.file_digests if it not in (snapshot.erased_files or ())]
+        for digest in (*files, *blobs_of(blobs, snapshot.table)):
             blobs.check(digest)
 
 

@@ -56,20 +56,20 @@ def read_body(path: Path, name: str, options: Options) -> Table:
 
 def _read(fetch: Fetch, name: str, size: int, options: Options, keep_totals: bool) -> Table:
     """The reader refuses what it can foresee. The allowance catches a file whose headers lie."""
-    _allow_reading(size)
+    allow_reading(size)
     table = read_table(fetch, name=name, options=options, keep_totals=keep_totals)
     _allow_binding(table)
     return table
 
 
 def read_piece(file: FileRecord, piece: Piece, options: Options) -> Table | None:
-    _allow_reading(file.size)
+    allow_reading(file.size)
     if table := piece.read(options):
         _allow_binding(table)
     return table
 
 
-def _allow_reading(size: int) -> None:
+def allow_reading(size: int) -> None:
     memory.allow(_BYTES_FOR_AN_INFLATED_BYTE * Limits.from_environment().inflation * size)
 
 

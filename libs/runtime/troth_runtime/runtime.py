@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import random
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -18,7 +18,9 @@ from troth_contracts.base import DEFAULT_PROJECT
 from troth_contracts.errors import Unavailable
 from troth_contracts.events import Event
 from troth_contracts.ledger import Conflict
+from troth_contracts.storage import STORAGE
 from troth_contracts.topology import EVENTS
+from troth_domain.blob_fields import blobs_named
 from troth_domain.collections import Collection, R
 from troth_domain.commands import Caller, Create, create
 from troth_domain.projects import PROJECTS, not_found, project_id
@@ -28,6 +30,7 @@ from troth_runtime.cancelling import cancel_all
 from troth_runtime.commands import C, Decide, Executed, Load, S, drafts_of, finder
 from troth_runtime.database import open_engine
 from troth_runtime.ledger_client import LedgerClient
+from troth_runtime.named_blobs import hold_all
 from troth_runtime.projection.batch import Projection
 from troth_runtime.projection.projector import Projector
 from troth_runtime.projection.read_model import ReadModel
@@ -115,6 +118,7 @@ class Runtime:
             state = await load(records)
             if not (events := command.caller.stamp(decide(command, state))):
                 return Executed(state, events, self.projector.cursor.position)
+            await self._hold_blobs(events, records)
             drafts, expected = drafts_of(events, command.caller.subject, records.expected)
             try:
                 appended = await self.ledger.append(drafts, expected)
@@ -126,6 +130,16 @@ class Runtime:
                     metrics.EVENTS_APPENDED.labels(event.kind).inc()
                 return Executed(state, events, max(entry.position for entry in appended))
         raise contended()
+
+    async def _hold_blobs(self, events: Sequence[Event], records: ReadModel) -> None:
+        """An entry never names a blob that is being deleted.
+
+        A deletion condemns its copies, appends, and then spares whatever an earlier entry needs.
+        An append that follows its entry has read its version, and so sees its markers here.
+        """
+        named = [each for event in events for each in blobs_named(event)]
+        if named and await records.pin(STORAGE):
+            await asyncio.to_thread(hold_all, self.blobs, named)
 
     async def create(self, caller: Caller, collection: Collection[R], event: Event) -> R:
         """Append `event` unless its record exists, and return that record."""

@@ -124,6 +124,8 @@ class Settings(BaseSettings):
     max_requests: int = Field(default=512, ge=1)
     stall_seconds: float = Field(default=20, gt=0)
     max_upload_bytes: int = Field(default=5 * 10**9, ge=1)
+    upload_days: float = Field(default=7, gt=0, le=36_500)
+    """How long an upload that nothing rests on is kept after its last use."""
     quotas: dict[Scope, Quota] = {}
     """By project. Each project has those under `*` that it does not set itself."""
 

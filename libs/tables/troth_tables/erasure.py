@@ -1,38 +1,97 @@
-"""Erased entities. Their keys live in salted blobs, and the ledger has only the blobs' digests."""
+"""Erased entities, and their lists. A list holds keyed hashes, or under release 0.1.0 the keys."""
 
+import base64
 import hmac
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from troth_ledger.canonical import canonical
 from troth_tables.bind.stored_keys import comparable
+from troth_tables.overlap.hashes import Hasher, Hashes
 from troth_tables.storage import from_parquet
 
-NOBODY = pl.Series("entity", [], pl.String)
+BLANK = "\0"
+"""Begins the key of a blank row, which stands where a row was deleted. No real key begins so."""
 
 
-def erasure_blob(entities: Iterable[str], secret: bytes) -> bytes:
-    """The salt is keyed, so that nobody can test a guessed key against the blob's fingerprint."""
-    keys = sorted(set(entities))
-    salt = hmac.new(secret, b"erasure\0" + canonical(keys), "sha256").hexdigest()
-    return canonical({"schema_version": 1, "salt": salt, "entities": keys})
+@dataclass(frozen=True, eq=False)
+class Erased:
+    """A set of entities, which can be asked about a key and cannot be listed."""
+
+    plain: frozenset[str] = frozenset()
+    hashed: Mapping[bytes, Hashes] = field(default_factory=dict)
+    """By the key that they were hashed under."""
+
+    @classmethod
+    def of(cls, keys: Iterable[str]) -> "Erased":
+        return cls(frozenset(keys))
+
+    @classmethod
+    def union(cls, sets: Iterable["Erased"]) -> "Erased":
+        each = list(sets)
+        hashed = {
+            key: np.concatenate([it.hashed[key] for it in each if key in it.hashed])
+            for key in {key for it in each for key in it.hashed}
+        }
+        return cls(frozenset().union(*(it.plain for it in each)), hashed)
+
+    def is_empty(self) -> bool:
+        return not (self.plain or self.hashed)
 
 
-def read_erased(blobs: Iterable[bytes]) -> pl.Series:
-    keys = {key for blob in blobs for key in json.loads(blob)["entities"]}
-    return pl.Series("entity", sorted(keys), pl.String)
+NOBODY = Erased()
 
 
-def are_erased(entities: pl.Series, erased: pl.Series) -> pl.Series:
+def list_key(secret: bytes, project: str) -> bytes:
+    """One for all of a project's lists, so that a table is hashed once however many there are."""
+    return hmac.digest(secret, b"erasure lists\0" + project.encode(), "sha256")
+
+
+def hashes_of(keys: pl.Series, key: bytes) -> Hashes:
     """An erasure holds whichever release read the table, and however accents are saved."""
+    return Hasher(key).texts(comparable(keys)) if len(keys) else np.empty(0, np.uint64)
+
+
+def packed_hashes(keys: Iterable[str], key: bytes) -> bytes:
+    """Sorted, and 8 little-endian bytes each."""
+    return np.unique(hashes_of(pl.Series(list(keys), dtype=pl.String), key)).astype("<u8").tobytes()
+
+
+def erasure_blob(packed: bytes, key: bytes) -> bytes:
+    hashes = base64.b64encode(packed).decode()
+    return canonical({"schema_version": 2, "key": key.hex(), "hashes": hashes})
+
+
+def read_erased(blobs: Iterable[bytes]) -> Erased:
+    return Erased.union(map(_listed, blobs))
+
+
+def _listed(blob: bytes) -> Erased:
+    listed = json.loads(blob)
+    if listed["schema_version"] == 1:
+        return Erased.of(listed["entities"])
+    hashes = np.frombuffer(base64.b64decode(listed["hashes"]), "<u8")
+    return Erased(hashed={bytes.fromhex(listed["key"]): hashes})
+
+
+def are_erased(entities: pl.Series, erased: Erased) -> pl.Series:
     if erased.is_empty():
         return entities.is_in([])
-    return comparable(entities).is_in(comparable(erased).implode())
+    distinct = entities.drop_nulls().unique()
+    found = distinct.str.starts_with(BLANK)
+    if erased.plain:
+        plain = pl.Series(list(erased.plain), dtype=pl.String)
+        found |= comparable(distinct).is_in(comparable(plain).implode())
+    for key, hashes in erased.hashed.items():
+        found |= pl.Series(hashes_of(distinct, key)).is_in(pl.Series(hashes).implode())
+    return entities.is_in(distinct.filter(found).implode())
 
 
-def drop_erased(frame: pl.DataFrame, erased: pl.Series) -> tuple[pl.DataFrame, int]:
+def drop_erased(frame: pl.DataFrame, erased: Erased) -> tuple[pl.DataFrame, int]:
     """The rows of everyone else, and how many entities were dropped."""
     if erased.is_empty() or "entity" not in frame.columns:
         return frame, 0
@@ -40,7 +99,7 @@ def drop_erased(frame: pl.DataFrame, erased: pl.Series) -> tuple[pl.DataFrame, i
     return frame.filter(~gone), frame["entity"].filter(gone).n_unique()
 
 
-def loses_rows(stored: bytes, erased: pl.Series, earlier: Callable[[], pl.Series]) -> bool:
+def loses_rows(stored: bytes, erased: Erased, earlier: Callable[[], Erased]) -> bool:
     """Whether a stored table holds one of `erased` whom no earlier erasure has left out."""
     if "entity" not in pl.read_parquet_schema(stored):
         return False

@@ -13,7 +13,7 @@ from typing import Protocol, TypeVar
 
 import polars as pl
 
-from troth_tables.erasure import drop_erased
+from troth_tables.erasure import Erased, drop_erased
 from troth_tables.storage import Columns
 
 _Item = TypeVar("_Item")
@@ -41,7 +41,7 @@ class Without:
     """A partition without the entities that were erased."""
 
     partition: Partition
-    erased: pl.Series
+    erased: Erased
 
     def load(self, columns: Columns = None) -> pl.DataFrame:
         if self.erased.is_empty():

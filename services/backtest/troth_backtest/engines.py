@@ -157,6 +157,8 @@ def store_report(blobs: Blobs, inputs: JobInputs, job: BacktestRecord, progress:
                 each=each,
                 progress=progress,
             )
+    counted = table if job.outcomes_as_of is None else snapshot_of(inputs).table
+    found = found.model_copy(update={"n_erased": found.n_erased + counted.erased_entities})
     basis = BacktestBasis(
         method_version=job.method_version,
         seed=job.seed,

@@ -38,7 +38,8 @@ def _erased_from_stream(blobs: Blobs, inputs: JobInputs) -> int:
         return 0
     erased = read_erased(map(blobs.get, inputs.erasures))
     events = event_partitions(blobs, inputs.snapshot)
-    return sum(drop_erased(it.load(["entity"]), erased)[1] for it in events)
+    dropped = sum(drop_erased(it.load(["entity"]), erased)[1] for it in events)
+    return dropped + inputs.snapshot.table.erased_entities
 
 
 def check_satisfiable(blobs: Blobs, inputs: JobInputs, fixture: Fixture) -> None:

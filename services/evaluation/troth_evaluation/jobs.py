@@ -8,6 +8,7 @@ import asyncio
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from troth_contracts.errors import FailedPrecondition
 from troth_contracts.evaluations import (
     EvaluationMeasured,
     EvaluationRecord,
@@ -19,6 +20,7 @@ from troth_contracts.files import StoredTable
 from troth_contracts.holdouts import AccessRecord
 from troth_contracts.report import Basis
 from troth_domain import evaluations
+from troth_domain.datasets import table_of
 from troth_domain.human_checks import HUMAN_CHECKS
 from troth_domain.job_inputs import JobInputs
 from troth_domain.methods import method_number
@@ -79,6 +81,12 @@ class EvaluationJobs:
         method_number(job.method_version)
         runtime = self.runtime.within(job.project)
         inputs = await inputs_of(runtime.records(), job)
+        if (erased := table_of(inputs.dataset).erased) and erased.position > job.position:
+            now = await inputs_of(runtime.records(), job, erased_since=True)
+            if now.erasures_fingerprint != job.erasures_fingerprint:
+                raise FailedPrecondition(
+                    "erasures_changed", "Rows were erased after this was requested. Ask again."
+                )
         check = None
         if inputs.protocol.terms.human_check and job.split == "test":
             check = await runtime.records().get(HUMAN_CHECKS, inputs.human_check_id)

@@ -82,7 +82,10 @@ def find(
             table_fingerprint(registered) if erased else inputs.dataset.table.fingerprint
         ),
         "scores_fingerprints": {
-            scorer: {run: table.fingerprint for run, table in runs.items()}
+            scorer: {
+                run: it.current_fingerprint if erased else it.fingerprint
+                for run, it in runs.items()
+            }
             for scorer, runs in tables.items()
         },
         "seen_targets": seen,

@@ -23,6 +23,7 @@ from troth_contracts.event_data import (
 from troth_contracts.files import FileRecord, PartitionBlob, StoredTable
 from troth_contracts.labels import Label
 from troth_domain.datasets import StoredDataset
+from troth_domain.erasures import InForce
 from troth_records.partitions import partition_map, store_partition, table_from
 from troth_records.sealed import SealedDataset, store_table
 from troth_records.snapshots import event_partitions, load_source
@@ -67,7 +68,7 @@ def build_dataset(
     snapshot: SnapshotRecord,
     labels: Mapping[str, Label],
     request: Build,
-    erasures: Sequence[str],
+    erasures: InForce,
     holdout_key: bytes,
     progress: Progress,
 ) -> tuple[StoredDataset, Manifest]:
@@ -95,6 +96,8 @@ def build_dataset(
     if any(len(it) > 1 for it in sketches):
         keyed = keyed.also_under(joined([it[-1] for it in sketches]))
     del kept, sketches
+    erased = manifest.erased_entities + snapshot.table.erased_entities
+    manifest = manifest.model_copy(update={"erased_entities": erased})
     return StoredDataset(table, blobs.put(keyed.to_bytes()), counts), manifest
 
 

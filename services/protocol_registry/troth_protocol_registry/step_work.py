@@ -13,6 +13,7 @@ from troth_contracts.event_data import SnapshotRecord
 from troth_contracts.files import FileRecord, StoredTable
 from troth_contracts.labels import Label
 from troth_contracts.scoring import ScoringAnswer
+from troth_records.partitions import load_gaps
 from troth_records.sealed import SealedDataset, store_table
 from troth_records.snapshots import event_partitions
 from troth_records.uploads import read_file
@@ -22,7 +23,7 @@ from troth_tables.bind.scores import bind_scores
 from troth_tables.erasure import drop_erased
 from troth_tables.storage import Columns, from_parquet, to_parquet
 from troth_timeline.id_maps import under_real_keys
-from troth_timeline.partitions import Partition
+from troth_timeline.partitions import InMemory, Partition
 
 CUTOFF = datetime(1970, 1, 1, tzinfo=UTC)
 """Every target's anchor is moved here, with its events, since a date would help to link targets."""
@@ -43,6 +44,8 @@ def _sizes(url: str, table: StoredTable, erasures: tuple[str, ...]) -> list[int]
         # The number of steps ignores erasures, so that one in between changes no step's number.
         steps = max(steps, tested["step"].n_unique())
         counts.update(dict(drop_erased(tested, erased)[0]["step"].value_counts().rows()))
+    if (gaps := load_gaps(dataset.blobs, table)) is not None:
+        steps = max(steps, _numbered(InMemory(gaps), None)["step"].n_unique())
     return [counts[step + 1] for step in range(steps)]
 
 

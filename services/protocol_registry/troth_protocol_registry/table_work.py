@@ -110,6 +110,7 @@ def store_scores(
     frame = bind_scores_at_anchors(table, request.columns, labels, targets, anchor, request.split)
     del table
     # An erased entity needs no score, and one that has a score all the same is no slip.
+    frame = dataset.without_erased(frame)
     erased = are_erased(targets["entity"], dataset.erased())
     targets = targets.with_columns(
         split=pl.when(erased).then(pl.lit("excluded")).otherwise("split")

@@ -26,6 +26,7 @@ from troth_protocol_registry.routes import (
     scores,
     studies,
 )
+from troth_protocol_registry.storage.sweeper import Sweeper
 from troth_protocol_registry.studies import index as study_index
 from troth_protocol_registry.studies.opening import StudyWatch
 from troth_runtime.database import open_engine
@@ -48,16 +49,19 @@ async def start(settings: Settings) -> AsyncIterator[RegistryContext]:
     ClusterSettings.from_environment()  # A wrong one stops the service, and not its first job.
     async with (
         open_workers(settings.workers, table_work.warm, lean=True) as workers,
-        # Builds and indexing have processes of their own, so that no request waits for one.
+        # Builds, indexing and erasing have their own processes, so no request waits for them.
         open_workers(settings.workers, lean=True) as builders,
         open_workers(1, lean=True) as indexer,
+        open_workers(1, lean=True) as erasers,
         open_runtime(NAME, settings, PROJECTION) as runtime,
     ):
-        looks = Looks(runtime, OverlapTracker(runtime, indexer, key))
+        overlaps = OverlapTracker(runtime, indexer, key)
+        looks = Looks(runtime, overlaps)
         await runtime.nats.subscribe(ACCESS_SUBJECT, queue=NAME, cb=AccessCalls(looks).receive)
         watch = StudyWatch(runtime, workers, key)
         runtime.run_in_background(watch.run())
-        context = RegistryContext(runtime, workers, looks, key, watch)
+        sweeper = Sweeper(runtime, erasers, overlaps, key)
+        context = RegistryContext(runtime, workers, looks, key, watch, sweeper)
         builds = JobRunner(runtime, BUILD_JOBS, partial(jobs.build, context, builders))
         async with running_jobs(runtime, builds):
             yield context

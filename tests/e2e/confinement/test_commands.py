@@ -61,6 +61,7 @@ declare terms.json
 erase somebody --dataset $dataset_id
 evaluate $model_id
 harness fixture.yaml --protocol $protocol_id --bundle $bundle_id
+gc --yes
 holdout history $dataset_id
 holdout record-look $dataset_id --note Seen
 marks add rows.csv --model $model_id

@@ -59,6 +59,7 @@ _GATED = {"suite": "$suite", "baseline_digest": "$baseline_digest"}
 BODIES = {
     "/v1/audit/restore/new-origin": [{"reason": "None."}],
     "/v1/projects": [{"name": "$name"}],
+    "/v1/files/gc": [{"delete": True}],
     "/v1/files/copies": [{"urls": ["s3://lake/rows.csv"]}],
     "/v1/labels": [{"name": "$name", "task": "binary"}],
     "/v1/comparators": [{"name": "$name"}],

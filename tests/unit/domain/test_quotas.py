@@ -8,7 +8,8 @@ from troth_runtime.settings import Settings
 
 
 def test_the_same_bytes_count_once_and_can_be_sent_again_at_the_quota():
-    stored = [SimpleNamespace(digest=digest, size=40) for digest in "aab"]
+    stored = [SimpleNamespace(digest=digest, size=40, status="stored") for digest in "aab"]
+    stored.append(SimpleNamespace(digest="d", size=40, status="expired"))
     quota = Quota(storage_bytes=100)
     quota.check_storage(stored, 20, "c")
     quota.check_storage(stored, 40, "a")

@@ -3,7 +3,7 @@ import pickle
 
 import pytest
 
-from troth_contracts.errors import DataLoss, Unavailable
+from troth_contracts.errors import DataLoss, TrothError, Unavailable
 from troth_runtime.blobs import Blobs, blob_key
 
 
@@ -47,3 +47,32 @@ def test_a_failed_write_can_be_retried(folder):
     (folder / "v1").write_text("in the way")
     with pytest.raises(Unavailable):
         blobs.put(b"rows")
+
+
+@pytest.mark.parametrize(
+    ("fate", "reason"),
+    [("erased", "blob_erased"), ("expired", "blob_expired"), ("replaced", "blob_replaced")],
+)
+def test_a_deleted_blob_is_no_loss_and_a_late_delete_spares_the_same_bytes(folder, fate, reason):
+    blobs = Blobs(folder.as_uri())
+    (copy,) = blobs.copies(digest := blobs.put(b"rows"))
+    blobs.condemn(copy, fate)
+    assert blobs.get(digest) == b"rows"
+    blobs.delete(copy)
+    with pytest.raises(TrothError, match=reason):
+        blobs.get(digest)
+    with pytest.raises(Unavailable, match="blob_deleted"):
+        blobs.hold(digest)
+    blobs.put(b"rows")
+    blobs.delete(copy)
+    assert blobs.get(digest) == b"rows"
+    assert [it.generation for it in blobs.listing()] == [1]
+
+
+def test_a_condemned_blob_that_an_entry_will_name_gets_another_copy(folder):
+    blobs = Blobs(folder.as_uri())
+    (copy,) = blobs.copies(digest := blobs.put(b"rows"))
+    blobs.condemn(copy, "expired")
+    blobs.hold(digest)
+    blobs.delete(copy)
+    assert blobs.on_disk(digest, folder).read_bytes() == b"rows"

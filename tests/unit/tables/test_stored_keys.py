@@ -11,7 +11,7 @@ from troth_contracts.columns import DatasetColumns, ScoreColumns
 from troth_tables.alignment import align
 from troth_tables.bind.scores import bind_scores
 from troth_tables.bind.stored_keys import former_identity
-from troth_tables.erasure import drop_erased
+from troth_tables.erasure import Erased, drop_erased
 
 
 def keyed(ids):
@@ -52,5 +52,5 @@ def test_two_spellings_that_were_stored_as_two_keys_keep_their_own_scores():
 def test_an_erasure_holds_across_spellings():
     old, new = ["Jose\u0301", "7.000000000"], ["Jos\u00e9", "7"]
     for stored, erased in ((old, new), (new, old)):
-        kept, _ = drop_erased(pl.DataFrame({"entity": [*stored, "7.0"]}), pl.Series(erased))
+        kept, _ = drop_erased(pl.DataFrame({"entity": [*stored, "7.0"]}), Erased.of(erased))
         assert kept["entity"].to_list() == ["7.0"]

@@ -13,6 +13,7 @@ from tests.unit.timeline import literal
 from tests.unit.timeline.literal import DAY
 from tests.unit.timeline.scenarios import day, in_zone, scenario
 from troth_judging.safeguards.fitting import fit_safeguards
+from troth_tables.erasure import Erased
 from troth_timeline.backtest.cutoffs import full_book_cutoffs, next_on_schedule
 from troth_timeline.backtest.full_book import full_book
 from troth_timeline.backtest.replay import replay
@@ -215,7 +216,7 @@ def check_replay(each, seen):
         each.scores(list(answers.items()), {"target": pl.String}),
         each.comparators(),
         built_from=None if uploaded else (given.source, given.sampling),
-        erased=pl.Series(each.erased, dtype=pl.String),
+        erased=Erased.of(each.erased),
     )
     dates = None if uploaded or not each.dates else [d for d in each.dates if d <= each.day(120)]
     grading = "observation_time" if dates else "prefix_only"
@@ -287,7 +288,7 @@ def check_full_book(each, seen):
         until.astimezone(UTC),
         [given.cut(each.scores(list(answers[c].items()), {"entity": pl.String})) for c in cutoffs],
         each.comparators(),
-        erased=pl.Series(each.erased, dtype=pl.String),
+        erased=Erased.of(each.erased),
     )
 
     @cache

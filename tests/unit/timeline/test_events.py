@@ -10,8 +10,14 @@ from troth_contracts.columns import ReadOptions, TemporalPlan
 from troth_contracts.errors import TrothError
 from troth_contracts.event_data import EventColumns, Sampling, Shares, Window
 from troth_contracts.labels import Label
-from troth_ledger.canonical import fingerprint_bytes
-from troth_tables.erasure import erasure_blob, read_erased
+from troth_tables.erasure import (
+    Erased,
+    are_erased,
+    erasure_blob,
+    list_key,
+    packed_hashes,
+    read_erased,
+)
 from troth_tables.read.reader import read_table
 from troth_timeline.backtest.censor_clock import censor_clock
 from troth_timeline.build.checks import check_event_types
@@ -125,14 +131,19 @@ def test_a_misspelt_event_type_is_refused_and_not_read_as_churn():
 
 
 def test_an_erasures_digest_cannot_be_matched_without_the_secret():
-    blob = erasure_blob(["b", "a", "a"], b"secret")
-    assert blob == erasure_blob(["a", "b"], b"secret")
-    assert fingerprint_bytes(blob) != fingerprint_bytes(erasure_blob(["a", "b"], b"guess"))
-    assert read_erased([blob, erasure_blob(["c"], b"secret")]).to_list() == ["a", "b", "c"]
+    def listed(keys, secret=b"secret"):
+        key = list_key(secret, "default")
+        return erasure_blob(packed_hashes(keys, key), key)
+
+    blob = listed(["key b", "key a", "key a"])
+    assert blob == listed(["key a", "key b"]) != listed(["key a", "key b"], b"guess")
+    assert b"key a" not in blob
+    erased = read_erased([blob, listed(["c"]), b'{"schema_version": 1, "entities": ["d"]}'])
+    assert are_erased(pl.Series(["key a", "c", "d", "e"]), erased).to_list() == [1, 1, 1, 0]
 
 
 def test_a_build_leaves_erased_entities_out_and_counts_them():
-    dataset, manifest = scenario(1).build(erased=pl.Series(["e0", "nobody"]))
+    dataset, manifest = scenario(1).build(erased=Erased.of(["e0", "nobody"]))
     assert "e0" not in dataset["entity"]
     assert manifest.erased_entities == 1
 

@@ -9,6 +9,7 @@ import pytest
 from tests.unit.timeline.scenarios import day, rule, scenario
 from troth_contracts.labels import Label
 from troth_ledger.canonical import canonical
+from troth_tables.erasure import Erased
 from troth_timeline.backtest.alerts import top
 from troth_timeline.backtest.budgets import Offer, shares
 from troth_timeline.backtest.replay import replay
@@ -56,7 +57,7 @@ def test_a_dataset_and_its_report_are_the_same_bytes(monkeypatch, seed, counting
             model.sort("target"),
             {},
             built_from=(given.source, given.sampling),
-            erased=pl.Series(["e1", "e99"]),
+            erased=Erased.of(["e1", "e99"]),
             each=far_away,
         )
         for given in (one, several)

@@ -62,6 +62,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Stored bytes were missing, or did not match their fingerprint.
+      - alert: TrothBlobStoreUnwritable
+        expr: sum by (namespace) (increase(troth_blob_write_failures_total[2m])) > 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: The blob store refuses writes, so uploads and jobs fail. It may be full.
       - alert: TrothWebhookBehind
         expr: max by (namespace, webhook) (troth_webhook_waiting_seconds) > 900
         labels: {severity: warning}

@@ -1,7 +1,7 @@
 """A receipt with its sealed inputs: a zip of receipt.json and Parquet tables."""
 
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +29,11 @@ def write_bundle(path: Path, receipt: bytes, tables: Path) -> None:
                     bundle.writestr(f"inputs/batches/{name}", batches.read(name))
 
 
-def require_as_judged(dataset: Path, judged: str) -> None:
+def require_as_judged(tables: Path, judged: Set[str | None]) -> None:
     from troth_tables.fingerprints import table_fingerprint
     from troth_tables.storage import from_parquet
 
-    if table_fingerprint(from_parquet(dataset.read_bytes())) != judged:
+    if not judged <= {table_fingerprint(from_parquet(it.read_bytes())) for it in tables.iterdir()}:
         raise FailedPrecondition(
             "inputs_erased",
             "Entities were erased from this dataset after the verdict, so its numbers cannot be "

@@ -28,7 +28,7 @@ SECTIONS = {
     "study holdout",
     "Work from events": "snapshot backtest backtests bundle slot score harness",
     "Follow and verify": "watch console audit receipt verify baselines",
-    "Operate": "serve migrate secrets project token backup rebuild erase",
+    "Operate": "serve migrate secrets project token backup rebuild erase gc",
 }
 
 NOT_IN_THE_CLIENT = "demo up compare leaderboard plan run score serve migrate secrets token rebuild"

@@ -355,7 +355,9 @@ def _with_inputs(client: object, receipt: Receipt, content: bytes, path: Path) -
     job = yield from EvaluationCalls.evaluation(client, receipt.report_id or "", wait=False)
     if job.report is None:
         raise FailedPrecondition("no_verdict", "The report is not served yet. Try again.")
-    judged = job.report.verdict.recompute.dataset_fingerprint or ""
+    used = job.report.verdict.recompute
+    scores = (it for runs in used.scores_fingerprints.values() for it in runs.values())
+    judged = {used.dataset_fingerprint, *scores}
     sources = {id_: f"/v1/scores/{id_}/rows" for id_ in job.scores_ids}
     for number, arm in enumerate(job.safeguard_scores):
         sources[f"safeguard-{number}"] = (
@@ -367,7 +369,7 @@ def _with_inputs(client: object, receipt: Receipt, content: bytes, path: Path) -
         folder = Path(name)
         for table, source in sources.items():
             yield Request("GET", source, save_to=folder / f"{table}.parquet")
-        yield Compute(lambda: require_as_judged(folder / "dataset.parquet", judged))
+        yield Compute(lambda: require_as_judged(folder, judged))
         if job.study_id:
             yield Request("GET", f"/v1/studies/{job.study_id}/batches", save_to=folder / BATCHES)
         yield Compute(lambda: write_bundle(path, content, folder))

@@ -10,6 +10,7 @@ from troth.client.human_checks import HumanCheckCalls
 from troth.client.projects import ProjectCalls
 from troth.client.protocols import ProtocolCalls
 from troth.client.scorers import ScorerCalls
+from troth.client.storage import StorageCalls
 from troth.client.studies import StudyCalls
 from troth.client.suites import SuiteCalls
 from troth.client.transports import AwaitingTransport, BlockingTransport
@@ -28,6 +29,7 @@ class _Calls(
     CancelCalls,
     BaselineCalls,
     AuditCalls,
+    StorageCalls,
 ):
     pass
 

@@ -5,13 +5,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
+from troth.client.bound_columns import Bound
 from troth.client.calls import Request, Steps, call
 from troth.client.names import Ref, Row, id_of, matches, only, resolve
 from troth.client.protocols import ProtocolCalls, bind_labels, labels_by_id
 from troth.client.steps import get, listed, pages, post, segment
 from troth.client.uploads import TableLike, table_name, upload, uploaded
 from troth.installation import require_polars
-from troth_contracts.columns import Split, TemporalPlan
+from troth_contracts.columns import DatasetColumns, Split, TemporalPlan
 from troth_contracts.datasets import DatasetRecord
 from troth_contracts.errors import InvalidArgument, NotFound
 from troth_contracts.files import FileRecord
@@ -126,12 +127,15 @@ class DatasetCalls:
             "revision": revision,
             "weight": weight,
         }
+        named = DatasetColumns.model_construct(**columns)  # type: ignore[arg-type]
+        ranks = any(label.task == "ranking" for label in known.values())
+        bound = Bound([case, *named.names()], (), case, None if independent else named, ranks)
         return (
             yield from post(
                 DatasetRecord,
                 "/v1/datasets",
                 name=name,
-                file_id=(yield from upload(table)),
+                file_id=(yield from upload(table, bound)),
                 columns=columns,
                 case=case,
                 independent=independent or None,

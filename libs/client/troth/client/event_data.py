@@ -1,11 +1,12 @@
-"""Snapshots of event files, the datasets that are built from them, and erasures."""
+"""Snapshots of event files, and the datasets that are built from them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from troth.client.bound_columns import Bound
 from troth.client.calls import Request, Steps, call
 from troth.client.datasets import ReadArguments, format_of
 from troth.client.jobs import result_of
@@ -15,15 +16,11 @@ from troth.client.steps import listed, post
 from troth.client.uploads import TableLike, upload
 from troth.installation import require_polars
 from troth_contracts.columns import Split, TemporalPlan
-from troth_contracts.datasets import DatasetRecord, ErasureRecord
-from troth_contracts.errors import InvalidArgument
-from troth_contracts.event_data import MAX_ERASED_AT_ONCE, SnapshotRecord
+from troth_contracts.datasets import DatasetRecord
+from troth_contracts.event_data import SnapshotRecord
 
 if TYPE_CHECKING:
     import polars as pl
-
-_KEY_BYTES_AT_ONCE = 150_000
-"""Escaped as JSON, these still fit in a request."""
 
 
 class EventDataCalls:
@@ -50,7 +47,7 @@ class EventDataCalls:
         """
         file_ids = []
         for table in tables if isinstance(tables, list) else [tables]:
-            file_ids.append((yield from upload(table)))
+            file_ids.append((yield from upload(table, Bound([entity, time, type, value]))))
         return (
             yield from post(
                 SnapshotRecord,
@@ -120,7 +117,8 @@ class EventDataCalls:
         observed = {}
         for label_id, table in (yield from bind_labels(observations or {}, known)).items():
             columns = dict(zip(("entity", "time", "value"), observation_columns, strict=True))
-            observed[label_id] = {"file_id": (yield from upload(table)), "columns": columns}
+            file_id = yield from upload(table, Bound(observation_columns))
+            observed[label_id] = {"file_id": file_id, "columns": columns}
             observed[label_id].update(reading)  # type: ignore[arg-type]
         shares = {"test": test, "validation": validation}
         split = {part: share for part, share in shares.items() if share is not None}
@@ -182,43 +180,3 @@ class EventDataCalls:
         query = {"split": split, "format": form, "max_events": max_events}
         yield Request("GET", route, query, save_to=path)
         return path
-
-    @call
-    def erase(
-        self,
-        entities: str | Iterable[str],
-        *,
-        datasets: Sequence[Ref] = (),
-        snapshots: Sequence[Ref] = (),
-    ) -> Steps[list[ErasureRecord]]:
-        """Leave these entities out of all later work, for good. A long list is several erasures.
-
-        `entities` are keys, exactly as written. To confine the erasure, name `datasets`, or
-        `snapshots`, each with the datasets that are built from it.
-
-        >>> client.erase(["c-1041", "c-2210"], datasets=["may"])
-        """
-        keys = sorted({entities} if isinstance(entities, str) else set(entities))
-        if not keys:
-            raise InvalidArgument("entities_required", "Name at least one entity to erase.")
-        size = min(MAX_ERASED_AT_ONCE, _KEY_BYTES_AT_ONCE // (max(map(len, keys)) + 1) + 1)
-        only: dict[str, list[str]] = {"dataset_ids": [], "snapshot_ids": []}
-        for kind, refs in (("dataset", datasets), ("snapshot", snapshots)):
-            for ref in [refs] if isinstance(refs, str) else refs:
-                only[f"{kind}_ids"].append((yield from resolve(f"{kind}s", ref)))
-        records = []
-        for start in range(0, len(keys), size):
-            batch = keys[start : start + size]
-            erasure = yield from post(ErasureRecord, "/v1/erasures", entities=batch, **only)
-            records.append(erasure)
-        return records
-
-    @call
-    def erasures(self, /, *, limit: int | None = None) -> Steps[list[ErasureRecord]]:
-        """Erasures, newest first: all, or `limit` of them.
-
-        Each has a count, and no keys.
-
-        >>> sum(erasure.count for erasure in client.erasures())
-        """
-        return listed(ErasureRecord, "/v1/erasures", limit)

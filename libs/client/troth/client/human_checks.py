@@ -1,16 +1,19 @@
 """Human marks on a random subset, which correct a judge."""
 
+import csv
+import io
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
+from troth.client.bound_columns import Bound
 from troth.client.calls import Request, Steps, call
 from troth.client.datasets import ReadArguments, format_of
 from troth.client.evaluations import model_and_protocol
 from troth.client.names import Ref
 from troth.client.steps import post
-from troth.client.uploads import TableLike, upload
+from troth.client.uploads import TableLike, is_in_memory, upload
 from troth_contracts.api import Page
 from troth_contracts.datasets import ScoresRecord
 from troth_contracts.errors import InvalidArgument
@@ -58,10 +61,16 @@ class HumanCheckCalls:
         >>> client.add_marks("marked.csv", "prompt-b")
         """
         check = yield from _check(model, protocol)
+        bound = None
+        if is_in_memory(table):
+            route = f"/v1/human-checks/{check.human_check_id}/rows"
+            drawn = (yield Request("GET", route, {"format": "csv"})).content.decode("utf-8-sig")
+            headers = next(csv.reader(io.StringIO(drawn)))
+            bound = Bound([entity, target, *(human or {}).values()], headers)
         sealed = yield from post(
             Page[ScoresRecord],
             f"/v1/human-checks/{check.human_check_id}/marks",
-            file_id=(yield from upload(table)),
+            file_id=(yield from upload(table, bound)),
             columns=human and dict(human),
             entity=entity,
             target=target,

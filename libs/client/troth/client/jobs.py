@@ -6,12 +6,13 @@ from typing import TypeVar
 
 from troth.client.calls import Pause, Steps
 from troth.client.steps import get
+from troth_contracts.erasures import ErasureRecord
 from troth_contracts.errors import FailedPrecondition, Unavailable
 from troth_contracts.evaluations import Evaluation
 from troth_contracts.events import Job
 from troth_reports.jobs import why_failed
 
-AnyJob = TypeVar("AnyJob", bound=Job)
+AnyJob = TypeVar("AnyJob", bound=Job | ErasureRecord)
 
 _LONG_POLL_SECONDS = 20.0
 _PROGRESS_SECONDS = 2.0
@@ -59,6 +60,12 @@ def succeeded(job: AnyJob, name: str = "The job") -> AnyJob:
             f"{job.report_id} ended with no verdict. {why_failed(job.reason)} Asking for it again "
             "relaunches it, and is not another look.",
         )
+    if isinstance(job, ErasureRecord):
+        raise FailedPrecondition(
+            "erasure_failed",
+            f"The entities of {job.erasure_id} are left out of all later work, but some of their "
+            f"rows could not be deleted. {why_failed(job.reason)} Erase them again afterwards.",
+        )
     raise FailedPrecondition(
         "job_failed",
         f"{name} ended with no result. {why_failed(job.reason)} Asking for it again relaunches it.",
@@ -77,7 +84,7 @@ def result_of(
     return succeeded(job, path.rpartition("/")[2])
 
 
-def doing(job: Job, *, scoring: bool = False) -> str:
+def doing(job: Job | ErasureRecord, *, scoring: bool = False) -> str:
     """What a job is at, in a few words."""
     if batch := getattr(job, "waiting_for", None):
         step = f"step {batch.step} of {batch.steps}"

@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Set
 from typing import Any, Literal, Unpack
 
+from troth.client.bound_columns import Bound, columns_in
 from troth.client.calls import Steps, call
 from troth.client.datasets import DatasetCalls, ReadArguments, fitting_protocols
 from troth.client.names import Ref, id_of, matches, name_and_version, only, resolve
 from troth.client.protocols import bind_labels, labels_by_id
 from troth.client.steps import get, listed, post, segment
-from troth.client.uploads import TableLike, upload
+from troth.client.uploads import TableLike, is_in_memory, upload
 from troth_contracts.columns import ColumnsHold, Split
-from troth_contracts.datasets import ModelRecord, ScoresRecord
+from troth_contracts.datasets import DatasetRecord, ModelRecord, ScoresRecord
 from troth_contracts.declarations import ComparatorRecord
 from troth_contracts.errors import InvalidArgument, NotFound
 
@@ -169,13 +170,20 @@ class ScorerCalls:
             case = case or target or entity
         more = {"holds": holds, "by": by, "case": case, "name": name, "where": where}
         protocol_id = None if protocol is None else (yield from resolve("protocols", protocol))
+        anchor = judged.columns.anchor if judged.columns else None
+        keyed_by = [entity, target, as_of, by, case, *(where or ())]
+        sent = Bound([*keyed_by, *columns_in(bound.values())], [anchor], case)
+        if as_of and as_of == anchor and _has_its_outcomes(table, judged):
+            # It is the dataset's own table, though the server is sent other columns of it.
+            reading["timezone"] = reading.get("timezone") or judged.timezone
+            reading["date_format"] = reading.get("date_format") or judged.date_format
         return (
             yield from post(
                 ScoresRecord,
                 "/v1/scores",
                 scorer_id=scorer_id,
                 dataset_id=judged.dataset_id,
-                file_id=(yield from upload(table)),
+                file_id=(yield from upload(table, sent)),
                 columns={"entity": entity, "target": target, "as_of": as_of, "labels": bound}
                 | {key: given for key, given in more.items() if given},
                 run=run,
@@ -218,6 +226,14 @@ class ScorerCalls:
         >>> client.scores(scorer_id=model.model_id)
         """
         return listed(ScoresRecord, "/v1/scores", limit, **filters)
+
+
+def _has_its_outcomes(table: TableLike, dataset: DatasetRecord) -> bool:
+    if not (dataset.columns and is_in_memory(table)):
+        return False
+    from troth_tables.read.reader import read_table
+
+    return all(map(read_table(table, keep_totals=True).has, dataset.columns.names()))
 
 
 def _scorer_id(scorer: Ref, dataset_id: str | None) -> Steps[str]:

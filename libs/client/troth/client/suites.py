@@ -8,7 +8,7 @@ from troth.client.declaration import Source, name_of, read_declaration
 from troth.client.protocols import declared_parts
 from troth.client.scorers import ScorerCalls
 from troth.client.steps import parse
-from troth.client.uploads import TableLike, table_name, uploaded
+from troth.client.uploads import TableLike, is_in_memory, table_name, uploaded
 from troth_contracts.declarations import ProtocolRecord
 from troth_contracts.errors import InvalidArgument
 
@@ -52,7 +52,8 @@ class SuiteCalls:
         declaration = declaration.model_copy(update={"dataset": name})
         ids = yield from declared_parts(declaration)
         [label] = map(name_of, declaration.labels)
-        file = yield from uploaded(suite)
+        # Each call sends the columns that it binds.
+        file = suite if is_in_memory(suite) else (yield from uploaded(suite))
         dataset = yield from DatasetCalls.add_dataset(
             self,
             file,

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol, TypeAlias, TypeVar
 
+from troth.client.bound_columns import Bound
 from troth.client.calls import Compute, Request, Steps
 from troth.client.steps import parse, post
 from troth.installation import require_polars
@@ -31,11 +32,16 @@ TableLike: TypeAlias = (
 a file uploaded earlier; or, for a steward, an s3://, gs:// or az:// file or folder."""
 
 
-def upload(table: TableLike) -> Steps[str]:
-    return (yield from uploaded(table)).file_id
+def upload(table: TableLike, bound: Bound | None = None) -> Steps[str]:
+    """Of a table in memory, only the `bound` columns are sent."""
+    return (yield from uploaded(table, bound)).file_id
 
 
-def uploaded(table: TableLike) -> Steps[FileRecord]:
+def is_in_memory(table: TableLike) -> bool:
+    return not (isinstance(table, str | PathLike | FileRecord) or are_paths(table))
+
+
+def uploaded(table: TableLike, bound: Bound | None = None) -> Steps[FileRecord]:
     if isinstance(table, FileRecord):
         return table
     given = list(table) if are_paths(table) else [table]
@@ -43,10 +49,12 @@ def uploaded(table: TableLike) -> Steps[FileRecord]:
         if not all(map(is_url, given)):
             raise InvalidArgument("invalid_source", "Give a table's parts all as URLs, or none.")
         return (yield from post(FileRecord, "/v1/files/copies", urls=given))
-    return (yield from sent(table, _send))
+    return (yield from sent(table, _send, bound))
 
 
-def sent(table: TableLike, send: Callable[[Path, str], Steps[T]]) -> Steps[T]:
+def sent(
+    table: TableLike, send: Callable[[Path, str], Steps[T]], bound: Bound | None = None
+) -> Steps[T]:
     """Make one file of the table, and `send` it with a name that can stand in a message."""
 
     def named(path: Path, name: str) -> Steps[T]:
@@ -63,7 +71,7 @@ def sent(table: TableLike, send: Callable[[Path, str], Steps[T]]) -> Steps[T]:
         require_polars("A table in memory, unlike a file,")
         with TemporaryDirectory() as folder:
             copy = Path(folder, "table.parquet")
-            yield Compute(lambda: _write_parquet(table, copy))
+            yield Compute(lambda: _write_parquet(table, copy, bound))
             return (yield from named(copy, copy.name))
     path = Path(table).expanduser()
     try:
@@ -108,8 +116,9 @@ def _send(path: Path, name: str) -> Steps[FileRecord]:
     return parse(FileRecord, (yield Request("POST", "/v1/files", {"name": name}, upload=path)))
 
 
-def _write_parquet(table: object, path: Path) -> None:
+def _write_parquet(table: object, path: Path, bound: Bound | None) -> None:
     from troth_tables.read.typed_sources import to_polars
 
     cells = to_polars(table, "The table")
+    cells = bound.of(cells, path.name) if bound else cells
     cells.write_parquet(path, compression="lz4", statistics=False)

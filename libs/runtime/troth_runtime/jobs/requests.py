@@ -6,6 +6,7 @@ from contextlib import nullcontext, suppress
 from typing import Protocol, TypeVar
 
 from troth_contracts.events import Event
+from troth_domain.collections import Collection, R
 from troth_domain.jobs import J, JobKind
 from troth_runtime.commands import C, Decide, Load
 from troth_runtime.runtime import Runtime, contended
@@ -66,13 +67,19 @@ async def request_job(
 
 async def await_job(runtime: Runtime, kind: JobKind[J], job_id: str, seconds: float) -> J:
     """The job as soon as it has settled, or else as it stands after `seconds`."""
+    return await await_record(runtime, kind.records, job_id, seconds, kind.settled)
+
+
+async def await_record(
+    runtime: Runtime, jobs: Collection[R], job_id: str, seconds: float, settled: Callable[[R], bool]
+) -> R:
     clock = asyncio.get_running_loop().time
     deadline = clock() + seconds
     with runtime.projector.watching(job_id) as positions:
-        job = await runtime.get(kind.records, job_id)
-        while not kind.settled(job) and (left := deadline - clock()) > 0:
+        job = await runtime.get(jobs, job_id)
+        while not settled(job) and (left := deadline - clock()) > 0:
             heard = 0
             with suppress(TimeoutError):
                 heard = await asyncio.wait_for(positions.get(), min(left, 1))
-            job = await runtime.get(kind.records, job_id, at=heard)
+            job = await runtime.get(jobs, job_id, at=heard)
         return job

@@ -69,7 +69,7 @@ class JobRunner(Generic[J]):
             passing = isinstance(error, (Unavailable, *DATABASE_DOWN))
             if passing and start.attempt(job) < start.max_attempts:
                 raise
-            events = [kind.failed(job, f"job_failed:{_reason(error, job_id)}")]
+            events = [kind.failed(job, f"job_failed:{reason_of(error, job_id)}")]
         finish = FinishJob(runtime.caller, launch, events)
         await runtime.execute(finish, kind.finish, load, await runtime.at(begun.position))
 
@@ -137,7 +137,7 @@ def running_jobs(runtime: Runtime, *runners: Runner) -> AbstractAsyncContextMana
     return subscribed(runtime, handlers, runtime.settings.workers, fast_lane=fast_lane)
 
 
-def _reason(error: Exception, job_id: str) -> str:
+def reason_of(error: Exception, job_id: str) -> str:
     if isinstance(error, DataLoss):
         metrics.DATA_LOSS.inc()
     if isinstance(error, TrothError):

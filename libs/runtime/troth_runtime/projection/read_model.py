@@ -117,6 +117,12 @@ class ReadModel:
                 self._note(collection, id_, version)
         return self._listed[asked]
 
+    async def pin(self, aggregate: str) -> int:
+        """Its version, which must then still hold when the decision is appended."""
+        if aggregate not in self.expected:
+            self.expected[aggregate] = await self._version(aggregate)
+        return self.expected[aggregate]
+
     def _note(self, collection: Collection[Any], id_: str, version: int) -> None:
         if collection.aggregate is None:
             self.expected.setdefault(id_, version)
@@ -126,8 +132,8 @@ class ReadModel:
         with suppress(KeyError):  # The read spans several aggregates, as only browsing does.
             known = {**keys, "in_project": aggregate_suffix(self.project)}
             aggregate = collection.aggregate and collection.aggregate.format_map(known)
-            if aggregate and aggregate not in self.expected:
-                self.expected[aggregate] = await self._version(aggregate)
+            if aggregate:
+                await self.pin(aggregate)
 
     async def _fetch(
         self, collection: Collection[R], ids: Sequence[str]

@@ -39,6 +39,10 @@ PROJECTION_POSITION = Gauge(
 
 EVENTS_APPENDED = Counter("troth_events", "Events that this process appended", ["kind"])
 DATA_LOSS = Counter("troth_data_loss", "Times that stored bytes were missing or altered")
+BLOB_WRITE_FAILURES = Counter(
+    "troth_blob_write_failures",
+    "Writes that the blob store refused, the registry's probes included",
+)
 
 JOB_SECONDS = Histogram(
     "troth_job_seconds", "Time spent on one attempt at a job", ["kind"], buckets=_SLOW

@@ -14,6 +14,7 @@ from troth_metrics.scored import Task
 from troth_tables.bind.entities import may_name_units
 from troth_tables.bind.numbers import numbers, try_numbers
 from troth_tables.bind.samples import (
+    VARIANTS,
     are_passes,
     first_mixed,
     mean_of_samples,
@@ -33,6 +34,8 @@ BY_FILE = "file"
 
 _SAME_CASE = ("doc_hash", "dataset_version")
 """Two scorers that differ in one of these were not given the same case."""
+CONSULTED = ("task", *_SAME_CASE, *VARIANTS)
+"""The columns that are read, where a long table has them, though nobody binds them."""
 _FREE_CELLS = 10_000_000
 _MOST_CELLS_FOR_A_ROW = 20
 

@@ -14,7 +14,7 @@ from troth_tables.names import listed, quoted
 from troth_tables.read.table import Table, first
 
 # Rows of one case that differ in one of these columns are not samples of one measurement.
-_VARIANTS = (
+VARIANTS = (
     *("model", "model_name", "model_id", "provider", "system", "agent", "candidate", "variant"),
     *("promptIdx", "filter", "doc_hash", "harness_run", "metric", "scorer"),
     *("agent_version", "prompt_version", "dataset_version"),
@@ -46,7 +46,7 @@ def within_tasks(table: Table, cases: pl.Series) -> pl.Series:
 
 def refuse_variants(table: Table, groups: pl.Series, cases: pl.Series) -> None:
     """Refuse rows that would be averaged, as their `groups` say, and measure different things."""
-    for column in filter(table.has, _VARIANTS):
+    for column in filter(table.has, VARIANTS):
         values = texts(table, column)
         if (row := first_mixed(groups, values)) is not None:
             found = values.filter(groups == groups[row]).unique(maintain_order=True)

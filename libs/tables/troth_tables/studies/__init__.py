@@ -12,6 +12,8 @@ against its fingerprint.
 
 ROW = "row"
 SALT = "salt"
+KEY_HASH = "key_hash"
+"""Only in blank rows, which stand for erased ones: what `key_hashes` gave for them."""
 LOOK = "look"
 """The column of a study's targets that holds the first look to take each row, from 1."""
 

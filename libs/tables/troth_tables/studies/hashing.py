@@ -8,14 +8,14 @@ import polars as pl
 
 from troth_tables.fingerprints import table_fingerprint
 from troth_tables.overlap.hashes import Hasher, Hashes, leading_bits, mixed
-from troth_tables.studies import SALT
+from troth_tables.studies import KEY_HASH, SALT
 
 
 def key_hashes(batch: pl.DataFrame, hasher: Hasher) -> Hashes:
     hashes = hasher.texts(batch["entity"])
-    if "anchor" not in batch:
-        return hashes
-    return hasher.pairs(hashes, batch["anchor"].to_physical().to_numpy().view(np.uint64))
+    if "anchor" in batch:
+        hashes = hasher.pairs(hashes, batch["anchor"].to_physical().to_numpy().view(np.uint64))
+    return batch[KEY_HASH].fill_null(pl.Series(hashes)).to_numpy() if KEY_HASH in batch else hashes
 
 
 def value_hashes(cells: pl.DataFrame, keys: Hashes, hasher: Hasher) -> Hashes:

@@ -11,7 +11,7 @@ from troth_contracts.backtests import RANDOM, Grading, LeadTimes
 from troth_contracts.event_data import Sampling
 from troth_contracts.protocol import MODEL
 from troth_judging.safeguards.fitting import Fitted
-from troth_tables.erasure import NOBODY, drop_erased
+from troth_tables.erasure import NOBODY, Erased, drop_erased
 from troth_tables.roles import Role
 from troth_timeline.backtest.lead_times import Book, lead_times
 from troth_timeline.backtest.outcomes import OutcomeTimes
@@ -51,7 +51,7 @@ def full_book(
     model: Sequence[Sequence[Partition]],
     comparators: Mapping[str, pl.DataFrame],
     *,
-    erased: pl.Series = NOBODY,
+    erased: Erased = NOBODY,
     each: Map = in_turn,
     progress: Progress = no_progress,
 ) -> LeadTimes:
@@ -95,7 +95,7 @@ def _book(
     outcomes_as_of: datetime,
     fitted: Fitted,
     feature_names: Sequence[str],
-    erased: pl.Series,
+    erased: Erased,
     dataset: Partition,
     partition: Partition,
     observations: Mapping[str, pl.DataFrame],

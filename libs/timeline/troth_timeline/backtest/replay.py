@@ -13,7 +13,7 @@ from troth_contracts.event_data import Sampling
 from troth_contracts.protocol import MODEL
 from troth_judging.safeguards.fitting import Fitted
 from troth_tables.alignment import align
-from troth_tables.erasure import NOBODY, drop_erased
+from troth_tables.erasure import NOBODY, Erased, drop_erased
 from troth_tables.roles import Role
 from troth_timeline.backtest.cutoffs import tested_span
 from troth_timeline.backtest.lead_times import Book, lead_times
@@ -46,7 +46,7 @@ def replay(
     comparators: Mapping[str, pl.DataFrame],
     *,
     built_from: tuple[Source, Sampling] | None = None,
-    erased: pl.Series = NOBODY,
+    erased: Erased = NOBODY,
     each: Map = in_turn,
     progress: Progress = no_progress,
 ) -> LeadTimes:
@@ -118,7 +118,7 @@ def _book(
     fitted: Fitted,
     known_until: Mapping[str, int],
     dates: Sequence[datetime],
-    erased: pl.Series,
+    erased: Erased,
     partition: Partition,
     events: Partition | None,
     sealed: Mapping[str, pl.DataFrame],

@@ -13,7 +13,7 @@ import polars as pl
 from troth_contracts.labels import Label
 from troth_judging.readiness.leakage import matured
 from troth_judging.safeguards.fitting import Fitted, fit_safeguards, sampled_rows
-from troth_tables.erasure import drop_erased
+from troth_tables.erasure import Erased, drop_erased
 from troth_tables.roles import Role
 from troth_timeline.backtest.terms import Terms, default_window, longest_wait
 from troth_timeline.instants import Ints
@@ -51,7 +51,7 @@ def survey(
     terms: Terms,
     labels: Mapping[str, Label],
     dataset: Sequence[Partition],
-    erased: pl.Series,
+    erased: Erased,
     each: Map,
 ) -> Survey:
     """The facts of each of `labels`, and the safeguards, fitted as on the whole dataset."""
@@ -82,7 +82,7 @@ def survey(
 
 
 def _survey(
-    terms: Terms, labels: Mapping[str, Label], erased: pl.Series, partition: Partition
+    terms: Terms, labels: Mapping[str, Label], erased: Erased, partition: Partition
 ) -> _Found:
     columns = pl.exclude("target", f"^{Role.FEATURE.prefix}.*$")
     rows, n_erased = drop_erased(partition.load(columns), erased)
@@ -122,7 +122,7 @@ def _last_shown(terms: Terms, rows: pl.DataFrame, label_id: str) -> datetime | N
 
 
 def _features(
-    erased: pl.Series, wanted: tuple[Partition, Mapping[str, Ints]]
+    erased: Erased, wanted: tuple[Partition, Mapping[str, Ints]]
 ) -> dict[str, pl.DataFrame]:
     partition, chosen = wanted
     features = pl.selectors.starts_with(Role.FEATURE.prefix)

@@ -16,7 +16,7 @@ from troth_contracts.errors import InvalidArgument
 from troth_contracts.event_data import LabelCounts, Manifest, Sampling, Shares
 from troth_contracts.labels import Label
 from troth_tables.bind.temporal import partition
-from troth_tables.erasure import NOBODY, drop_erased
+from troth_tables.erasure import NOBODY, Erased, drop_erased
 from troth_tables.roles import Role
 from troth_timeline.build.anchors import (
     Anchors,
@@ -48,7 +48,7 @@ def build(
     *,
     secret: bytes,
     scope: str,
-    erased: pl.Series = NOBODY,
+    erased: Erased = NOBODY,
     check_targets: Callable[[int], None] | None = None,
     each: Map = in_turn,
     progress: Progress = no_progress,
@@ -131,7 +131,7 @@ class _Builder:
     labels: Mapping[str, Label]
     sampling: Sampling
     censor_clock: datetime
-    erased: pl.Series
+    erased: Erased
     first_target: int = 0
 
     @cached_property

@@ -7,11 +7,11 @@ from troth_contracts.event_data import BuildRequest
 from troth_domain import datasets
 from troth_domain.commands import Caller
 from troth_domain.datasets import BUILD_JOBS, DATASETS, AddDataset, BuildState, RequestBuild
-from troth_domain.files import FILES
 from troth_domain.snapshots import SNAPSHOTS
 from troth_protocol_registry import event_work, table_work
 from troth_protocol_registry.context import RegistryContext
-from troth_records.loading import bindable_file, erasures_in_force, labels_of
+from troth_protocol_registry.handlers.files import use_file
+from troth_records.loading import erasures_in_force, labels_of
 from troth_runtime.commands import finder
 from troth_runtime.jobs.requests import request_job
 from troth_runtime.projection.read_model import ReadModel
@@ -22,7 +22,7 @@ from troth_timeline.version import builder_version
 async def add(context: RegistryContext, caller: Caller, request: DatasetRequest) -> DatasetRecord:
     runtime = context.runtime
     records = await runtime.current()
-    file = await bindable_file(records, request.file_id, caller)
+    file = await use_file(runtime, records, request.file_id, caller)
     labels = await labels_of(records, sorted(request.columns.labels))
     datasets.check_identifiable(labels, request.holdout_id)
     stored = await context.workers.run(
@@ -57,7 +57,7 @@ async def request_build(
         await run(event_work.check_types, runtime.blobs, snapshot, labels)
     observations = {}
     for label_id, asked in request.observations.items():
-        file = await records.get(FILES, asked.file_id)
+        file = await use_file(runtime, records, asked.file_id, caller)
         asked = asked.model_copy(update={"time_unit": snapshot.time_unit})
         observations[label_id] = await run(
             event_work.store_observations, runtime.blobs, file, asked, labels[label_id]

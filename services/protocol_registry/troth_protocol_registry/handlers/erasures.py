@@ -1,22 +1,22 @@
 """Erasing entities, and finding the datasets and snapshots that lose rows by it."""
 
 import asyncio
-from collections.abc import Sequence
 
-from troth_contracts.datasets import ErasureRecord
+from troth_contracts.erasures import ErasureRecord
 from troth_contracts.errors import DataLoss
 from troth_contracts.event_data import ErasureRequest
 from troth_contracts.files import StoredTable
 from troth_domain import erasures
 from troth_domain.commands import Caller
 from troth_domain.datasets import DATASETS
-from troth_domain.erasures import ERASURES, Table
+from troth_domain.erasures import ERASURES, LIST_PARTS, Erase, InForce, Table
 from troth_domain.snapshots import SNAPSHOTS
 from troth_protocol_registry.context import RegistryContext
 from troth_records.loading import erasures_in_force
-from troth_records.partitions import blobs_of
 from troth_runtime.blobs import Blobs
-from troth_tables.erasure import erasure_blob, loses_rows, read_erased
+from troth_runtime.commands import finder
+from troth_runtime.named_blobs import blobs_of
+from troth_tables.erasure import erasure_blob, list_key, loses_rows, packed_hashes, read_erased
 
 
 async def erase(context: RegistryContext, caller: Caller, request: ErasureRequest) -> ErasureRecord:
@@ -27,12 +27,12 @@ async def erase(context: RegistryContext, caller: Caller, request: ErasureReques
         *await records.get_each(DATASETS, request.dataset_ids),
         *await records.get_each(SNAPSHOTS, request.snapshot_ids),
     ]
-    digest = await asyncio.to_thread(
-        lambda: runtime.blobs.put(erasure_blob(keys, context.holdout_key))
-    )
-    if first := await records.find(ERASURES, erasures.erasure_id(digest, only, caller.project)):
-        return first
-    tables: list[Table] = [*await records.list(SNAPSHOTS), *await records.list(DATASETS)]
+    key = list_key(context.holdout_key, caller.project)
+    hashes = await asyncio.to_thread(packed_hashes, keys, key)
+    digest = await asyncio.to_thread(runtime.blobs.put, erasure_blob(hashes, key))
+    erasure_id, tables = erasures.erasure_id(digest, only, caller.project), list[Table]()
+    if not await records.find(ERASURES, erasure_id):
+        tables += [*await records.list(SNAPSHOTS), *await records.list(DATASETS)]
     touched = []
     for table in tables:
         if table.table and erasures.covers(only, table) and erasures.is_ready(table, position):
@@ -43,10 +43,15 @@ async def erase(context: RegistryContext, caller: Caller, request: ErasureReques
     event = erasures.recorded(
         digest, len(keys), caller.project, only=only, touched=touched, checked_through=position
     )
-    return await runtime.create(caller, ERASURES, event)
+    for part in erasures.listed(erasure_id, hashes):
+        await runtime.create(caller, LIST_PARTS, part)
+    done = await runtime.execute(Erase(caller, event), erasures.erase, finder(ERASURES, erasure_id))
+    erasure = await runtime.get(ERASURES, erasure_id, at=done.position)
+    context.sweeper.wake()
+    return erasure
 
 
-def _touches(blobs: Blobs, erasure: str, table: StoredTable, earlier: Sequence[str]) -> bool:
+def _touches(blobs: Blobs, erasure: str, table: StoredTable, earlier: InForce) -> bool:
     try:
         erased = read_erased([blobs.get(erasure)])
         return any(

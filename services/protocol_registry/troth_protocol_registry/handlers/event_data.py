@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 from troth_contracts.event_data import SnapshotRecord, SnapshotRequest
 from troth_domain import snapshots
 from troth_domain.commands import Caller
-from troth_domain.files import FILES
 from troth_domain.snapshots import SNAPSHOTS, PinSnapshot
 from troth_protocol_registry import snapshot_work
 from troth_protocol_registry.context import RegistryContext
+from troth_protocol_registry.handlers.files import use_file
 from troth_runtime.commands import finder
 
 
@@ -16,9 +16,10 @@ async def pin_snapshot(
     context: RegistryContext, caller: Caller, request: SnapshotRequest
 ) -> SnapshotRecord:
     runtime = context.runtime
-    found = await (await runtime.current()).get_each(FILES, request.file_ids)
+    records = await runtime.current()
+    found = [await use_file(runtime, records, file_id, caller) for file_id in request.file_ids]
     # The same bytes under two names are one file, or each of its events would count twice.
-    files = list({file.digest: file for file in found.values()}.values())
+    files = list({file.digest: file for file in found}.values())
     stored = await context.workers.run(
         snapshot_work.store_snapshot,
         runtime.blobs,

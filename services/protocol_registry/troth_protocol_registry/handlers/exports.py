@@ -80,7 +80,7 @@ async def batches(context: RegistryContext, caller: Caller, study_id: str) -> by
     dataset = await records.get(DATASETS, look_dataset_id(study_id, study.looks_opened))
     await _take_receipt(context, caller, dataset, "test", "verification")
     found = await records.list(BATCHES, study_id=study_id, before=dataset.position)
-    erasures = [each.digest for each in await records.list(ERASURES) if covers(each.only, dataset)]
+    erasures = [it.list_blob for it in await records.list(ERASURES) if covers(it.only, dataset)]
     return await context.workers.run(export_batches, runtime.blobs, found, erasures)
 
 

@@ -16,8 +16,8 @@ from troth_domain.scores import SCORES
 from troth_protocol_registry import marks_work
 from troth_protocol_registry.context import RegistryContext
 from troth_protocol_registry.event_work import Format
+from troth_protocol_registry.handlers.files import use_file
 from troth_records.job_inputs import load_inputs, with_scores
-from troth_records.loading import bindable_file
 from troth_records.sealed import sealed_inputs
 from troth_runtime.projection.read_model import ReadModel
 
@@ -71,7 +71,7 @@ async def seal_marks(
         marks_work.store_marks,
         sealed_inputs(runtime.blobs, inputs),
         check,
-        await bindable_file(runtime.records(), request.file_id, caller),
+        await use_file(runtime, runtime.records(), request.file_id, caller),
         request,
         {scorer: request.columns.get(name, name) for name, scorer in scorers.items()},
     )

@@ -16,7 +16,8 @@ from troth_domain.scorers import COMPARATORS, MODELS, is_comparator
 from troth_domain.scores import SCORES, SealScores
 from troth_protocol_registry import table_work
 from troth_protocol_registry.context import RegistryContext
-from troth_records.loading import bindable_file, labels_of
+from troth_protocol_registry.handlers.files import use_file
+from troth_records.loading import labels_of
 from troth_records.sealed import sealed_dataset
 from troth_runtime.projection.read_model import ReadModel
 from troth_tables.bind.anchored_scores import AnchorColumn
@@ -33,7 +34,7 @@ async def seal(context: RegistryContext, caller: Caller, request: ScoresRequest)
     scorer = await _scorer(records, request.scorer_id)
     scores.check_may_seal(caller, request, scorer)
     request = scores.with_defaults(request, dataset, scorer)
-    file = await bindable_file(records, request.file_id, caller)
+    file = await use_file(runtime, records, request.file_id, caller)
     protocol = await records.get(PROTOCOLS, request.protocol_id) if request.protocol_id else None
     mentioned = {
         *dataset.labels,

@@ -16,7 +16,8 @@ from troth_domain.snapshots import SNAPSHOTS
 from troth_domain.steps import STEPS, SealStep, StepsState, steps_id
 from troth_protocol_registry import step_work
 from troth_protocol_registry.context import RegistryContext
-from troth_records.loading import bindable_file, labels_of
+from troth_protocol_registry.handlers.files import use_file
+from troth_records.loading import labels_of
 from troth_records.sealed import SealedDataset, sealed_dataset
 from troth_runtime.projection.read_model import ReadModel
 
@@ -73,7 +74,7 @@ async def seal(
     if not repeated:
         steps.open_step(caller, state, answer.step)
     dataset, _, sealed = await _built(context, records, state)
-    file = await bindable_file(records, answer.file_id, caller)
+    file = await use_file(runtime, records, answer.file_id, caller)
     labels = await labels_of(records, dataset.labels)
     stored = await run(step_work.store_answer, sealed, file, answer, labels)
     whole = None

@@ -26,6 +26,7 @@ _CLEAR = text(
     "TRUNCATE overlap_sources, overlap_runs, overlap_chunks, overlap_sketches, overlap_lanes, "
     "overlap_links"
 )
+_BLOBS = text("SELECT DISTINCT blob FROM overlap_sketches")
 _HEAD = text("SELECT position, entry, key_id FROM overlap_sources ORDER BY position DESC LIMIT 1")
 _ADD_SOURCE = text("INSERT INTO overlap_sources VALUES (:position, :entry, :key_id)")
 _ADD_SKETCH = text("""
@@ -204,3 +205,8 @@ async def _add_lanes(connection: AsyncConnection, sketch: int, lanes: list[Lane]
         rows.append(lane._asdict() | place | {"words": words})
     if rows:
         await connection.execute(_ADD_LANE, rows)
+
+
+async def blobs(connection: AsyncConnection) -> set[str]:
+    """Those of its sketches. No entry names most of them."""
+    return set((await connection.execute(_BLOBS)).scalars())

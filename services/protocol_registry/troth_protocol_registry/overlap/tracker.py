@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from troth_contracts.datasets import DatasetRecord
+from troth_contracts.erasures import SketchesKept
 from troth_contracts.errors import TrothError
 from troth_domain.datasets import DATASETS, table_of
-from troth_domain.overlap_sources import OVERLAP_SOURCES, OverlapSource
+from troth_domain.overlap_sources import KEPT_SKETCHES, OVERLAP_SOURCES, OverlapSource, kept_id
 from troth_domain.scores import SCORES
 from troth_domain.snapshots import SNAPSHOTS
 from troth_domain.standing import EVENTS, Overlap, Part
@@ -19,13 +20,13 @@ from troth_domain.studies import BATCHES, look_dataset_id
 from troth_protocol_registry.overlap import index, numbering
 from troth_protocol_registry.overlap.index import IndexedSource, Link
 from troth_protocol_registry.overlap.work import BatchKeys, Indexer, SourceKeys
+from troth_records.partitions import WithGaps
 from troth_runtime.database import DATABASE_DOWN, storage_error
 from troth_runtime.jobs.workers import Workers
 from troth_runtime.runtime import Runtime
 from troth_tables.overlap import matching
 from troth_tables.overlap.hashes import Hasher
 from troth_tables.overlap.sketch import Kind
-from troth_tables.storage import from_parquet
 from troth_tables.studies import ROW
 
 log = logging.getLogger(__name__)
@@ -62,8 +63,24 @@ class OverlapTracker:
 
     async def rows_in_study(self, dataset: DatasetRecord) -> NDArray[np.int64]:
         """For each target of a study's look, its place in the order of sealing."""
-        content = await asyncio.to_thread(self._runtime.blobs.get, table_of(dataset).blob)
-        return (await asyncio.to_thread(from_parquet, content, [ROW]))[ROW].to_numpy()
+        table = WithGaps(self._runtime.blobs, table_of(dataset))
+        return (await asyncio.to_thread(table.load, [ROW]))[ROW].to_numpy()
+
+    async def keep_sketches(self, runtime: Runtime, record_id: str) -> None:
+        """Put on the ledger those that are made from a table which is about to lose rows."""
+        records = await runtime.current()
+        built = {it.dataset_id for it in await records.list(DATASETS, snapshot_id=record_id)}
+        for source in await records.list(OVERLAP_SOURCES):
+            is_book = source.backtest_id and source.dataset_id in built
+            if is_book or (
+                record_id in (source.dataset_id, source.batch_id) and not source.backtest_id
+            ):
+                id_ = kept_id(source, self._key_id)
+                if not await records.find(KEPT_SKETCHES, id_):
+                    keys = await self._load(source)
+                    sketches = await self._worker.run(self._indexer.sketches_to_keep, keys)
+                    event = SketchesKept(kept_id=id_, sketches=tuple(sketches))
+                    await runtime.create(runtime.caller, KEPT_SKETCHES, event)
 
     async def _compare(self, dataset: DatasetRecord, links: Sequence[Link]) -> None:
         records = self._runtime.records().everywhere()
@@ -93,7 +110,9 @@ class OverlapTracker:
                     return head
                 for each in new:
                     source = await self._load(each)
-                    if not await self._worker.run(self._indexer.add, head, source):
+                    kept = await records.find(KEPT_SKETCHES, kept_id(each, self._key_id))
+                    sketches = kept.sketches if kept else ()
+                    if not await self._worker.run(self._indexer.add, head, source, sketches):
                         break
                     head = source.head
 

@@ -13,6 +13,7 @@ import polars as pl
 from sqlalchemy.ext.asyncio import AsyncEngine
 
 from troth_contracts.datasets import DatasetRecord, ScoresRecord
+from troth_contracts.erasures import KeptSketch
 from troth_contracts.event_data import SnapshotRecord
 from troth_contracts.studies import BatchRecord
 from troth_domain.datasets import table_of
@@ -20,7 +21,7 @@ from troth_domain.overlap_sources import batch_owner
 from troth_protocol_registry.overlap import index, numbering
 from troth_protocol_registry.overlap.index import IndexedSource, Link, StoredSketch
 from troth_protocol_registry.worker_database import with_engine
-from troth_records.partitions import partitions_of
+from troth_records.partitions import WithGaps, partitions_of
 from troth_runtime.blobs import Blobs
 from troth_runtime.settings import Settings
 from troth_tables.overlap import derived, matching
@@ -70,11 +71,20 @@ class Indexer:
     blobs: Blobs
     key: bytes
 
-    def add(self, after: IndexedSource | None, source: SourceKeys | BatchKeys) -> bool:
-        """False if the index is no longer at `after`, as when another replica was first."""
+    def add(
+        self,
+        after: IndexedSource | None,
+        source: SourceKeys | BatchKeys,
+        kept: Sequence[KeptSketch] = (),
+    ) -> bool:
+        """False if the index is no longer at `after`, as when another replica was first.
+
+        An erasure has `kept` the sketches of a source that lost rows.
+        """
+        has_kept = kept and all(self.blobs.copies(it.blob) for it in kept)
         sketches = [
             (StoredSketch(source.owner, table.kind, blob, tuple(table.labels)), Lanes(table))
-            for table, blob in self._sketches(source)
+            for table, blob in (map(self._kept, kept) if has_kept else self._sketches(source))
         ]
 
         async def add(engine: AsyncEngine) -> bool:
@@ -86,6 +96,12 @@ class Indexer:
             return added
 
         return self._with_engine(add)
+
+    def sketches_to_keep(self, source: SourceKeys | BatchKeys) -> list[KeptSketch]:
+        return [
+            KeptSketch(kind=table.kind, blob=blob, labels=tuple(table.labels))
+            for table, blob in self._sketches(source)
+        ]
 
     def merge_some(self) -> None:
         self._with_engine(_merge_some)
@@ -150,6 +166,10 @@ class Indexer:
     def _events(self, snapshot: SnapshotRecord) -> Iterable[pl.DataFrame]:
         return (it.load(["entity", "time"]) for it in partitions_of(self.blobs, snapshot.table))
 
+    def _kept(self, kept: KeptSketch) -> tuple[KeyedTable, str]:
+        sketched = Sketch.from_bytes(self.blobs.get(kept.blob))
+        return KeyedTable(Kind(kept.kind), sketched, kept.labels), kept.blob
+
     def _sketches(self, source: SourceKeys | BatchKeys) -> Iterator[tuple[KeyedTable, str]]:
         """Each with its blob."""
         hasher = Hasher(self.key)
@@ -168,7 +188,7 @@ class Indexer:
             tables = derived.by_scores(rows, scores, source.scores.labels, hasher)
         else:
             table = self._table(source.dataset)
-            names = columns_of(table)
+            names = columns_of(partitions_of(self.blobs, table_of(source.dataset)))
             if labels := sorted(Role.LABEL.keys(names)):
                 ids, blob = self._ids(source.dataset, table, hasher)
                 yield KeyedTable(Kind.IDS, ids, labels), blob
@@ -200,7 +220,9 @@ class Indexer:
         return found, blob
 
     def _table(self, dataset: DatasetRecord) -> Sequence[Partition]:
-        return partitions_of(self.blobs, table_of(dataset))
+        """With a row for each of its sketch's."""
+        table = table_of(dataset)
+        return [WithGaps(self.blobs, table)] if table.erased else partitions_of(self.blobs, table)
 
     def _with_engine(self, work: Callable[[AsyncEngine], Awaitable[T]]) -> T:
         return with_engine(self.settings, self.service, work)

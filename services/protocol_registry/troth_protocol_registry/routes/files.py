@@ -14,13 +14,16 @@ from troth_contracts.base import Name
 from troth_contracts.errors import InvalidArgument, TooLarge
 from troth_contracts.files import CopyRequest, FileRecord
 from troth_contracts.locations import Location
+from troth_contracts.storage import Garbage, GarbageRequest
 from troth_domain.commands import Caller
 from troth_domain.files import FILES, uploaded
 from troth_domain.studies import STUDIES
 from troth_protocol_registry.context import NAME, Context
+from troth_protocol_registry.handlers.files import record_upload
+from troth_protocol_registry.storage import uploads
 from troth_runtime import sources
 from troth_runtime.blobs import digest_of
-from troth_runtime.http.auth import Author, Steward
+from troth_runtime.http.auth import Admin, Author, Steward
 from troth_runtime.http.reads import add_get, add_list
 from troth_runtime.http.routing import api_router
 from troth_runtime.runtime import Runtime
@@ -71,6 +74,13 @@ async def copy_file(body: CopyRequest, caller: Steward, context: Context) -> Fil
         return await _keep(runtime, caller, body.name or name, Path(spool.name), spool.tell())
 
 
+@router.post("/gc")
+async def collect_garbage(body: GarbageRequest, caller: Admin, context: Context) -> Garbage:
+    """The blobs that nothing in any project needs. They are deleted only with `delete`."""
+    caller.require_everywhere("admin", "collect garbage")
+    return await uploads.collect(context.runtime, context.sweeper.deleter, caller, body.delete)
+
+
 @asynccontextmanager
 async def spooled(request: Request, name: str, runtime: Runtime) -> AsyncIterator[tuple[Path, int]]:
     """The request's body in a temporary file, and its size."""
@@ -106,7 +116,7 @@ async def _keep(runtime: Runtime, caller: Caller, name: str, path: Path, size: i
 
 async def _store(runtime: Runtime, caller: Caller, name: str, path: Path, size: int) -> FileRecord:
     digest = await asyncio.to_thread(runtime.blobs.put_file, path)
-    return await runtime.create(caller, FILES, uploaded(caller, name, digest, size))
+    return await record_upload(runtime, caller, uploaded(caller, name, digest, size))
 
 
 async def _check_size(runtime: Runtime, size: int) -> None:

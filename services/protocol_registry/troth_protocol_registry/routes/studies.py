@@ -20,9 +20,9 @@ from troth_domain.commands import Caller
 from troth_domain.studies import STUDIES, StartStudy, StopStudy
 from troth_protocol_registry.context import NAME, Context
 from troth_protocol_registry.handlers import exports, studies
+from troth_protocol_registry.handlers.files import use_file
 from troth_protocol_registry.routes.files import BYTES_BODY, check_storage, spooled
 from troth_protocol_registry.studies.work import Source
-from troth_records.loading import bindable_file
 from troth_runtime.http.auth import Author, Steward
 from troth_runtime.http.paging import Wait
 from troth_runtime.http.reads import add_list
@@ -96,7 +96,9 @@ async def _source(
     request: Request, options: BatchRequest, caller: Caller, context: Context
 ) -> AsyncIterator[Source]:
     if options.file_id:
-        yield await bindable_file(await context.runtime.current(), options.file_id, caller)
+        yield await use_file(
+            context.runtime, await context.runtime.current(), options.file_id, caller
+        )
     else:
         async with spooled(request, options.name, context.runtime) as (path, size):
             await check_storage(context.runtime, size)

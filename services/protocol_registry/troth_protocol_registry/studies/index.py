@@ -21,7 +21,7 @@ from troth_tables.overlap.hashes import Hashes
 PREDICTIONS = 0
 """The slot of a row's predictions. Its outcomes have the slots from 1, in the labels' order."""
 CLOSED = 0
-"""In place of a value's hash, for an outcome that closing settled."""
+"""In place of a value's hash, for an outcome that closing settled, and for an erased row."""
 
 ITEM = np.dtype(
     [("key", "<u8"), ("value", "<u8"), ("position", "<i8"), ("row", "<i4"), ("slot", "<i2")]

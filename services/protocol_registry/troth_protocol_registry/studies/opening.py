@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 from troth_contracts.errors import FailedPrecondition, TrothError
 from troth_contracts.studies import StudyRecord
 from troth_domain import studies
+from troth_domain.erasures import ERASURES
 from troth_domain.protocols import PROTOCOLS
 from troth_domain.studies import BATCHES, STUDIES, OpenLook, StopStudy
 from troth_protocol_registry.studies.loading import level_index, load_work
@@ -117,5 +118,7 @@ async def advance(
         work = await load_work(runtime, key, records, study)
         batches = await records.list(BATCHES, study_id=study.study_id, oldest_first=True)
         needed = [batch for batch in batches if studies.bears_on(batch, study, look)]
-        tables = await workers.run(work.gather, look, needed)
+        erasures = await records.list(ERASURES)
+        lists = [it.list_blob for it in erasures if it.status != "excluded" and not it.only]
+        tables = await workers.run(work.gather, look, needed, lists)
         await runtime.execute(OpenLook(runtime.caller, look, now, tables), studies.open_look, load)

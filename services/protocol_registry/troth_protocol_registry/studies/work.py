@@ -37,6 +37,7 @@ from troth_protocol_registry.studies import index
 from troth_protocol_registry.studies.index import CLOSED, PREDICTIONS, Head
 from troth_protocol_registry.table_work import store_dataset
 from troth_protocol_registry.worker_database import with_engine
+from troth_records.partitions import WithGaps
 from troth_records.sealed import store_table
 from troth_records.uploads import read_body, read_file
 from troth_runtime.blobs import Blobs
@@ -45,13 +46,13 @@ from troth_tables.bind.datasets import sort_dataset
 from troth_tables.bind.duplicates import described
 from troth_tables.bind.entities import refuse_unclear_entity
 from troth_tables.bind.times import calendar_of
-from troth_tables.erasure import NOBODY, loses_rows, read_erased
+from troth_tables.erasure import NOBODY, drop_erased, loses_rows, read_erased
 from troth_tables.fingerprints import table_fingerprint
 from troth_tables.overlap.hashes import Hasher, Hashes
 from troth_tables.read.table import Table, first
 from troth_tables.roles import Role
-from troth_tables.storage import from_parquet, to_parquet
-from troth_tables.studies import ROW, SALT, key_columns
+from troth_tables.storage import to_parquet
+from troth_tables.studies import KEY_HASH, ROW, SALT, key_columns
 from troth_tables.studies.binding import (
     Headers,
     bind_outcomes,
@@ -108,7 +109,8 @@ class StudyWork:
         held = self._held(keys)
         sealed = held.of(PREDICTIONS)
         values = value_hashes(batch.drop(key_columns(batch.columns)), keys, self._hasher)
-        if (row := first(sealed["value"] != pl.Series(values))) is not None:
+        differs = (sealed["value"] != pl.Series(values)) & (sealed["value"] != CLOSED)
+        if (row := first(differs)) is not None:
             advice = "" if key.anchor else " If entities recur, a study needs --anchor."
             raise FailedPrecondition(
                 "predictions_already_sealed",
@@ -186,8 +188,8 @@ class StudyWork:
         classes = {label_id: rest_of(label, rest) for label_id, label in self.labels.items()}
         if not batches:
             return CheckedBatch(None, {})
-        batch = pl.concat(map(self._load, batches), rechunk=True)
-        batch = batch.select(*key_columns(batch.columns), ROW)
+        batch = pl.concat(map(self._load, batches), how="diagonal", rechunk=True)
+        batch = batch.select(*key_columns(batch.columns), ROW, pl.col(f"^{KEY_HASH}$"))
         held = self._held(key_hashes(batch, self._hasher))
         for slot, label_id in enumerate(self.study.labels, 1):
             label, is_open = self.labels[label_id], held.of(slot)["value"].is_null()
@@ -196,14 +198,23 @@ class StudyWork:
         closing = Closing(complete_through=through, rest=rest, closed_position=batches[-1].position)
         return CheckedBatch(self._supplied(batch, closing), {"closed": batch.height})
 
-    def gather(self, look: int, batches: Sequence[BatchRecord]) -> LookTables:
-        predictions = [(self._load(b), b.created_at) for b in batches if b.holds == "predictions"]
-        outcomes = (self._load(batch) for batch in batches if batch.holds == "outcomes")
+    def gather(
+        self, look: int, batches: Sequence[BatchRecord], erasures: Sequence[str]
+    ) -> LookTables:
+        def load(batch: BatchRecord) -> pl.DataFrame:
+            return self._load(batch).drop(KEY_HASH, strict=False)
+
+        predictions = [(load(b), b.created_at) for b in batches if b.holds == "predictions"]
+        outcomes = (load(batch) for batch in batches if batch.holds == "outcomes")
         found = gather(predictions, outcomes, self.study.look_units[:look], self.labels)
         stored = store_dataset(self.blobs, found.dataset, self.key)
         if keys := self.study.key_columns:
             stored = stored._replace(timezone=keys.timezone, time_unit=keys.time_unit)
-        scores = {id_: store_table(self.blobs, frame) for id_, frame in found.scores.items()}
+        erased = read_erased(map(self.blobs.get, erasures))
+        scores = {
+            id_: store_table(self.blobs, drop_erased(frame, erased)[0])
+            for id_, frame in found.scores.items()
+        }
         return LookTables(stored, scores, found.proved_order, found.early_outcomes)
 
     def _bind_predictions(
@@ -330,7 +341,7 @@ class StudyWork:
         }
 
     def _load(self, batch: BatchRecord) -> pl.DataFrame:
-        return from_parquet(self.blobs.get(batch.table.blob))
+        return WithGaps(self.blobs, batch.table).load()
 
     def _items(self, record: BatchRecord) -> list[pl.DataFrame]:
         if not record.rows:
@@ -339,11 +350,13 @@ class StudyWork:
         keys = key_hashes(batch, self._hasher)
 
         def items(slot: int, values: Any) -> pl.DataFrame:
+            if KEY_HASH in batch:
+                values = np.where(batch[KEY_HASH].is_null(), values, np.uint64(CLOSED))
             found = pl.DataFrame({"key": keys, "value": values, ROW: batch[ROW].fill_null(-1)})
             return found.with_columns(position=pl.lit(record.position, pl.Int64), slot=slot)
 
         if record.holds == "predictions":
-            cells = batch.drop(*key_columns(batch.columns), ROW, SALT)
+            cells = batch.drop(*key_columns(batch.columns), ROW, SALT, KEY_HASH, strict=False)
             return [items(PREDICTIONS, value_hashes(cells, keys, self._hasher))]
         closed = np.full(batch.height, CLOSED, np.uint64)
         return [
@@ -373,6 +386,7 @@ class StudyWork:
 def export_batches(blobs: Blobs, batches: Sequence[BatchRecord], erasures: Sequence[str]) -> bytes:
     """A zip. It is empty if any holds an erased entity, since the rest would prove nothing."""
     erased, content = read_erased(map(blobs.get, erasures)), io.BytesIO()
+    batches = () if any(batch.table.erased for batch in batches) else batches
     stored = {batch.batch_id: blobs.get(batch.table.blob) for batch in batches}
     with zipfile.ZipFile(content, "w") as archive:
         if erased.is_empty() or not any(

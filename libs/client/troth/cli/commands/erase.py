@@ -28,11 +28,13 @@ def erase(
         list[str] | None,
         typer.Option(help="Only from this snapshot, and the datasets that are built from it."),
     ] = None,
+    wait: Annotated[bool, typer.Option(help="Wait until the rows are gone.")] = True,
     as_json: Json = False,
 ) -> None:
-    """Leave entities out of all later work. This cannot be undone.
+    """Leave entities out of all later work, and delete their rows. This cannot be undone.
 
-    The ledger gets their count and a keyed digest. Stored snapshots keep their events.
+    Tables are written again without them, and uploads that held them are dropped whole. Only keyed
+    hashes remain. Backups and bucket versions still hold the rows.
     """
     wanted = list(entities or ())
     if file:
@@ -44,7 +46,7 @@ def erase(
     if not wanted:
         raise typer.BadParameter("name the entities, or give --file")
     with troth.Client() as client:
-        records = client.erase(wanted, datasets=dataset or (), snapshots=snapshot or ())
+        records = client.erase(wanted, datasets=dataset or (), snapshots=snapshot or (), wait=wait)
         touched = dict.fromkeys(id_ for record in records for id_ in record.touched or ())
         known = {it.dataset_id: f"dataset {it.name!r}" for it in client.datasets()}
         known |= {it.snapshot_id: f"snapshot {it.name!r}" for it in client.snapshots()}
@@ -56,5 +58,10 @@ def erase(
         more = f" and {len(touched) - len(names):,} more" if len(touched) > len(names) else ""
         lines.append(f"Rows are left out of {', '.join(names)}{more}.")
     elif all(record.touched is not None for record in records):
-        lines.append("No dataset or snapshot lost a row: they are erased already, or in none.")
+        lines.append("No dataset or snapshot lost a row: they were left out already, or in none.")
+    if all(record.status == "succeeded" for record in records):
+        lines.append("Their rows are gone from the stored tables, with the uploads that held them.")
+    else:
+        lines.append("Their rows are being deleted. Run this again to wait until they are gone.")
+    lines.append("Backups and bucket versions still hold them, until you delete those.")
     show({"items": records}, "\n".join(lines), as_json=as_json)
