@@ -84,7 +84,7 @@ class Runtime:
 
     def records(self) -> ReadModel:
         """The projection as it stands."""
-        return ReadModel(self.engine, self.project)
+        return ReadModel(self.projector.reader, self.project)
 
     async def current(self) -> ReadModel:
         """The projection, once it holds every write that was acknowledged before this call."""

@@ -93,7 +93,8 @@ class Database:
 
     async def _count(self, connection: Connection) -> None:
         self.connections_made += 1
-        self._pooled |= isinstance(connection, PooledConnection)
+        # To `isinstance`, asyncpg's metaclass makes any connection one of every subclass.
+        self._pooled |= type(connection) is PooledConnection
 
 
 async def _keep_session(connection: Connection) -> None:

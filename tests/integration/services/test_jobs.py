@@ -288,6 +288,20 @@ async def test_a_rebuild_gives_the_same_records_and_emits_nothing(ledger):
         assert await dump(runtime) == before
 
 
+async def test_what_a_replica_has_cached_gives_way_to_another_s_write_and_to_a_rebuild(ledger):
+    async with replica(ledger) as ours, replica(ledger) as theirs:
+        job_id = (await launch(ours, "cached")).backtest_id
+        assert await ours.get(BACKTESTS, job_id) is await ours.get(BACKTESTS, job_id)
+        await cancel(theirs, "cached")
+        await theirs.projector.catch_up()
+        assert (await ours.get(BACKTESTS, job_id)).reason == "cancelled"
+        await sql(ours, """UPDATE records SET body = body || '{"seed": 7}'""")
+        await sql(ours, "UPDATE cursor SET revision = revision")
+        assert (await ours.get(BACKTESTS, job_id)).seed == 7
+        await theirs.projector.rebuild()
+        assert (await ours.get(BACKTESTS, job_id)).seed == 0
+
+
 async def test_records_from_older_rules_are_made_again_and_newer_ones_are_left_alone(ledger):
     async with worker(ledger, raising()) as runtime:
         await run(runtime, "f")

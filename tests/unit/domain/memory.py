@@ -17,7 +17,8 @@ from troth_ledger.canonical import canonical
 from troth_protocol_registry.context import PROJECTION as REGISTRY
 from troth_runtime.commands import drafts_of
 from troth_runtime.projection.batch import Batch, Cursor, Projection
-from troth_runtime.projection.read_model import ReadModel, parse_record
+from troth_runtime.projection.cache import parse_record
+from troth_runtime.projection.read_model import ReadModel
 from troth_verdict.context import PROJECTION as VERDICT
 
 EPOCH = datetime(2026, 3, 1, tzinfo=UTC)

@@ -18,6 +18,8 @@ from troth_runtime.database import DATABASE_DOWN, storage_error
 from troth_runtime.ledger_client import LedgerClient
 from troth_runtime.projection import store
 from troth_runtime.projection.batch import Batch, Projection
+from troth_runtime.projection.cache import RecordCache
+from troth_runtime.projection.reader import Reader
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +37,8 @@ class Projector:
         self._heard: dict[int, Entry] = {}
         self._watchers: dict[str, set[asyncio.Queue[int]]] = {}
         self._passes_begun = self._last_pass_done = 0
+        self._cache = RecordCache()
+        self.reader = Reader(engine, self._cache)
         self.cursor = store.START
         """Where this process last saw the stored cursor."""
 
@@ -124,9 +128,9 @@ class Projector:
 
     async def _apply(self, connection: AsyncConnection, entries: list[Entry]) -> None:
         batch = Batch(self._projection, self.cursor, entries)
-        batch.evolve(await store.read_records(connection, batch.needs))
+        batch.evolve(await store.read_records(connection, self._cache, batch.needs))
         if batch.end != batch.start:
-            if await store.write(connection, batch):
+            if await store.write(connection, self._cache, batch):
                 self.cursor = batch.end
             else:
                 await self._read_cursor(connection)
@@ -135,11 +139,11 @@ class Projector:
 
     async def _read_cursor(self, connection: AsyncConnection) -> None:
         """Records that an older release's rules made are dropped, and so made again."""
-        cursor, revision = await store.read_cursor(connection)
+        cursor, revision = await store.read_cursor(connection, self._cache)
         if revision < store.REVISION:
             async with self._transaction() as emptying:
                 await store.empty(emptying, up_to_revision=store.REVISION - 1)
-            cursor, revision = await store.read_cursor(connection)
+            cursor, revision = await store.read_cursor(connection, self._cache)
         if revision > store.REVISION:
             self.cursor = store.START
             raise _stopped("a newer release has taken it over")

@@ -3,37 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
-from functools import cache
-from typing import Any, NamedTuple, Self
-
-from sqlalchemy import ARRAY, Executable, Text, any_, bindparam, func, select
-from sqlalchemy.ext.asyncio import AsyncEngine
+from typing import Any, Self
 
 from troth_contracts.base import DEFAULT_PROJECT
 from troth_contracts.errors import NotFound
 from troth_contracts.projects import aggregate_suffix
 from troth_domain.collections import Collection, R
-from troth_runtime.projection.tables import (
-    record_json,
-    record_keys,
-    record_project,
-    records,
-    versions,
-)
+from troth_runtime.projection.reader import Reader, Selection
 
 _LAST_POSITION = 2**63 - 1
-
-
-class Selection(NamedTuple):
-    """Which records of a collection to list."""
-
-    filters: Mapping[str, str | frozenset[str]]
-    after: int
-    before: int
-    limit: int | None
-    oldest_first: bool
-    project: str | None
-    """None for every project."""
 
 
 class ReadModel:
@@ -42,8 +20,8 @@ class ReadModel:
     It sees one project. Another's record is absent, just as one that was never made.
     """
 
-    def __init__(self, engine: AsyncEngine, project: str = DEFAULT_PROJECT) -> None:
-        self._engine = engine
+    def __init__(self, reader: Reader, project: str = DEFAULT_PROJECT) -> None:
+        self._reader = reader
         self.project = project
         self._only: str | None = project
         self._found: dict[tuple[str | None, str, str], Any] = {}
@@ -138,73 +116,12 @@ class ReadModel:
     async def _fetch(
         self, collection: Collection[R], ids: Sequence[str]
     ) -> Sequence[tuple[str, R | None, int]]:
-        rows = await self._rows(_BY_ID, {"kind": collection.name, "ids": ids})
-        return [(id_, body and parse_record(collection, body), n) for id_, body, n in rows]
+        return await self._reader.by_id(collection, ids)
 
     async def _select(
         self, collection: Collection[R], selection: Selection
     ) -> Sequence[tuple[str, R, int]]:
-        filters, after, before, limit, oldest_first, project = selection
-        shape = tuple((key, not isinstance(value, str)) for key, value in filters.items())
-        values = {f"any_{k}": v if isinstance(v, str) else sorted(v) for k, v in filters.items()}
-        bounds = {"kind": collection.name, "after": after, "before": before, "limit": limit}
-        query = _listing(shape, oldest_first, project is not None)
-        rows = await self._rows(query, values | bounds | {"project": project})
-        return [(id_, parse_record(collection, body), n) for id_, body, n in rows]
+        return await self._reader.select(collection, selection)
 
     async def _version(self, aggregate: str) -> int:
-        rows = await self._rows(_VERSION, {"aggregate": aggregate})
-        return int(rows[0][0]) if rows else 0
-
-    async def _rows(self, query: Executable, values: Mapping[str, Any]) -> Sequence[Any]:
-        async with self._engine.connect() as connection:
-            return (await connection.execute(query, values)).all()
-
-
-def parse_record(collection: Collection[R], body: str) -> R:
-    """A replica of a newer release may have stored fields that this one does not know."""
-    return collection.model.model_validate_json(body, extra="ignore")
-
-
-def _version_of(id_: Any) -> Any:
-    found = select(versions.c.version).where(versions.c.aggregate == id_).scalar_subquery()
-    return func.coalesce(found, 0)
-
-
-# One statement reads a record and its version, so that the two agree.
-_wanted = func.unnest(bindparam("ids", type_=ARRAY(Text))).column_valued("wanted")
-_BY_ID = select(
-    _wanted,
-    select(record_json)
-    .where(records.c.kind == bindparam("kind"), records.c.id == _wanted)
-    .scalar_subquery(),
-    _version_of(_wanted),
-)
-_VERSION = select(versions.c.version).where(versions.c.aggregate == bindparam("aggregate"))
-
-
-@cache
-def _listing(
-    filters: tuple[tuple[str, bool], ...], oldest_first: bool, confined: bool
-) -> Executable:
-    """For each filter, its key and whether it has several values."""
-    query = select(records.c.id, record_json, _version_of(records.c.id))
-    if confined:
-        query = query.where(record_project == bindparam("project"))
-    indexes = [record_keys.alias() for _ in filters]
-    for index, (key, several) in zip(indexes, filters, strict=True):
-        value = bindparam(f"any_{key}", type_=ARRAY(Text) if several else Text)
-        query = query.where(
-            index.c.kind == records.c.kind,
-            index.c.id == records.c.id,
-            index.c.field == key,
-            index.c.value == (any_(value) if several else value),
-        )
-    # The first filter's index holds the positions too, so it gives the order with no sort.
-    position = (indexes[0] if indexes else records).c.position
-    return (
-        query.where(records.c.kind == bindparam("kind"))
-        .where(position > bindparam("after"), position < bindparam("before"))
-        .order_by(position.asc() if oldest_first else position.desc())
-        .limit(bindparam("limit"))
-    )
+        return await self._reader.version(aggregate)

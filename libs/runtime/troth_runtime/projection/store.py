@@ -10,7 +10,7 @@ from troth_contracts.events import Recorded
 from troth_contracts.ledger import FIRST_PREVHASH
 from troth_runtime.projection import tables
 from troth_runtime.projection.batch import Batch, Cursor, Key
-from troth_runtime.projection.read_model import parse_record
+from troth_runtime.projection.cache import MOST_RECORDS, RecordCache, parse_record
 
 REVISION = 2
 """Raise it in a release whose rules make other records or keys from entries that exist already.
@@ -32,13 +32,13 @@ _RECORDS = select(
     .where(tables.records.c.kind == _wanted.c.kind, tables.records.c.id == _wanted.c.id)
     .scalar_subquery(),
 )
-_CURSOR = select(tables.cursor)
+_CURSOR = select(tables.cursor, tables.state)
 
 # Every insert joins `moved`, so a replica that loses the race for the cursor changes nothing.
-_APPLY = text("""
+_APPLY = text(f"""
 WITH moved AS (
     UPDATE cursor SET position = :position, entry_hash = :hash
-    WHERE entry_hash = :start AND revision = :revision RETURNING 1
+    WHERE entry_hash = :start AND revision = :revision RETURNING {tables.STATE} AS state
 ), versioned AS (
     INSERT INTO versions
     SELECT key, value::bigint FROM jsonb_each_text(CAST(CAST(:versions AS text) AS jsonb)), moved
@@ -49,26 +49,33 @@ WITH moved AS (
 ), recorded AS (
     INSERT INTO records SELECT kind, id, position, stamp, body FROM changes
     ON CONFLICT (kind, id) DO UPDATE SET body = records.body || excluded.body
-    RETURNING kind, id, position
+    RETURNING kind, id, position, stamp || body AS record
 ), keyed AS (
     INSERT INTO record_keys
     SELECT kind, id, key, coalesce(value, ''), recorded.position
     FROM changes JOIN recorded USING (kind, id), jsonb_each_text(changes.keys)
     ON CONFLICT (kind, id, field) DO UPDATE SET value = excluded.value
 )
-SELECT count(*) FROM moved
+SELECT (SELECT {tables.STATE} FROM cursor), state,
+    ARRAY(SELECT (kind, id, record::text) FROM recorded WHERE :few)
+FROM moved
 """)
 
 
-async def read_cursor(connection: AsyncConnection) -> tuple[Cursor, int]:
+async def read_cursor(connection: AsyncConnection, cache: RecordCache) -> tuple[Cursor, int]:
     """Also the revision of the rules that made the records."""
-    position, entry_hash, revision = (await connection.execute(_CURSOR)).one()
+    began = cache.mark()
+    position, entry_hash, revision, state = (await connection.execute(_CURSOR)).one()
+    cache.saw(state, began)
     return Cursor(position, entry_hash), revision
 
 
-async def read_records(connection: AsyncConnection, keys: Collection[Key]) -> dict[Key, Recorded]:
-    if not keys:
-        return {}
+async def read_records(
+    connection: AsyncConnection, cache: RecordCache, keys: Collection[Key]
+) -> dict[Key, Recorded]:
+    kept = {key: record for key in keys if (record := cache.known.record(*key))}
+    if len(kept) == len(keys):
+        return kept
     collections = {collection.name: collection for collection, _ in keys}
     wanted = {"kinds": [collection.name for collection, _ in keys], "ids": [id_ for _, id_ in keys]}
     return {
@@ -78,7 +85,7 @@ async def read_records(connection: AsyncConnection, keys: Collection[Key]) -> di
     }
 
 
-async def write(connection: AsyncConnection, batch: Batch) -> bool:
+async def write(connection: AsyncConnection, cache: RecordCache, batch: Batch) -> bool:
     """Apply the batch and move the cursor. False if it is no longer where the batch began."""
     rows = [change.row(*key) for key, change in batch.changes.items()]
     values = {
@@ -87,8 +94,13 @@ async def write(connection: AsyncConnection, batch: Batch) -> bool:
         **batch.end._asdict(),
         "versions": msgspec.json.encode(batch.versions).decode(),
         "changes": msgspec.json.encode(rows).decode(),
+        "few": len(rows) <= MOST_RECORDS,
     }
-    return bool(await connection.scalar(_APPLY, values))
+    known = cache.known
+    if written := (await connection.execute(_APPLY, values)).first():
+        before, after, records = written
+        cache.wrote(known, before, after, batch.versions, records if values["few"] else None)
+    return written is not None
 
 
 async def empty(connection: AsyncConnection, *, up_to_revision: int) -> None:

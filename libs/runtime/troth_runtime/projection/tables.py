@@ -27,6 +27,9 @@ record_keys = table(
     column("position", BigInteger),
 )
 
+STATE = "cursor.xmin::text || cursor.entry_hash"
+"""Names what a projection holds. Each write and each rebuild writes the cursor's row anew."""
+state = literal_column(STATE, Text)
 record_json = cast(records.c.stamp.concat(records.c.body), Text)
 record_project = literal_column("coalesce(records.body ->> 'project', 'default')", Text)
 """Written as the index `records_by_project` has it."""
