@@ -15,8 +15,6 @@ from dataclasses import dataclass
 from itertools import accumulate, islice
 from typing import Any, Literal
 
-from clevercsv import Sniffer
-
 from troth_contracts.errors import InvalidArgument
 
 DELIMITERS = (",", ";", "\t", "|")
@@ -67,6 +65,13 @@ def dialects(text: bytes, delimiter: str | None) -> list[Dialect]:
 
 
 def _sniff(sample: str) -> str:
+    present = [it for it in DELIMITERS if it in sample]
+    if len(present) == 1 and not re.search(r"""["'~\\]""", sample):
+        counts = {line.count(present[0]) for line in sample.rstrip("\n").split("\n")}
+        if len(counts) == 1:
+            return present[0]
+    from clevercsv import Sniffer  # Only now, as it takes as long to import as Polars.
+
     with _SNIFFING:
         found = Sniffer().sniff(sample, DELIMITERS)
     delimiter = str(found.delimiter) if found else ""
