@@ -1,5 +1,6 @@
 """Today's Troth against release 0.1.0, in the same run. OLD_RELEASE names an installed checkout."""
 
+import compileall
 import json
 import os
 import subprocess
@@ -69,6 +70,9 @@ def small_evaluations(old, folder):
 
 def run():
     old = old_python()
+    # An installed release has its bytecode, and a checkout's may be missing or stale.
+    for folder in ("contracts", "libs", "services"):
+        compileall.compile_dir(Path(__file__).parents[2] / folder, quiet=1)
     with tempfile.TemporaryDirectory() as name:
         yield from compare(old, Path(name))
         yield from small_evaluations(old, Path(name))
