@@ -1,6 +1,6 @@
 """What a metric returns: its value in each resample, and what its interval must allow for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -64,10 +64,20 @@ class Replicates:
     explained: "tuple[Replicates, Replicates] | None" = None
     """Set if it is the share of a variance that is explained: the root mean squared error, and
     that variance."""
+    without_limits: "Replicates | None" = None
+    """The same figure as if nothing bounded it, where its `headroom` comes with no `deviations`.
+    A range bounds only a scorer that keeps to it, and a difference only if both scorers do."""
 
     @property
     def value(self) -> float:
         return float(self.values[0])
+
+
+def alike_in_limits(sides: Sequence[Replicates]) -> Sequence[Replicates]:
+    """Figures that are to be joined. If one has no limits, then none has."""
+    if all(side.headroom for side in sides):
+        return sides
+    return [side.without_limits or side for side in sides]
 
 
 def bounded(

@@ -8,7 +8,7 @@ import numpy as np
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.evidence import Unbounded
 from troth_metrics.catalog import METRICS, Metric
-from troth_metrics.replicates import Replicates, SampleSize
+from troth_metrics.replicates import Replicates, SampleSize, alike_in_limits
 from troth_metrics.scored import Later, MetricSettings
 from troth_stats.intervals.choice import default_distribution, what_is_unbounded
 from troth_stats.intervals.classical import classical_distribution, require_zero_or_one
@@ -274,6 +274,8 @@ def _averaged(runs: Sequence[Replicates]) -> Replicates:
         return runs[0]
     if quantiles := [one for run in runs if isinstance(run, Quantile) for one in run.runs]:
         return Quantile.of(quantiles)
+    runs = alike_in_limits(runs)
+    free = [run.without_limits for run in runs if run.without_limits]
     headrooms = [run.headroom for run in runs if run.headroom]
     parts = [run.deviations for run in runs if run.deviations]
     return Replicates(
@@ -284,6 +286,7 @@ def _averaged(runs: Sequence[Replicates]) -> Replicates:
         all(run.all_or_nothing for run in runs),
         runs[0].squares,
         ceiling=next((run.ceiling for run in runs if run.ceiling != "known"), "known"),
+        without_limits=_averaged(free) if free else None,
     )
 
 

@@ -12,7 +12,7 @@ from troth_metrics.scored import MetricSettings
 from troth_stats.analysis import analyse
 from troth_stats.gaps import shared_share
 from troth_stats.intervals.counts import ClopperPearson, Tango
-from troth_stats.terms import IntervalMethod, Sample
+from troth_stats.terms import IntervalMethod, Runs, Sample
 
 ALPHAS = (0.2, 0.05, 0.004, 1e-6)
 
@@ -155,3 +155,21 @@ def test_slices_are_correlated_no_further_than_their_entities_are_shared():
     assert [shared_share(codes, codes + shift) for shift in (0, 90, 100)] == pytest.approx(
         [1, 0.1, 0]
     )
+
+
+@pytest.mark.parametrize("metric", ["rmse", "r2"])
+def test_a_range_that_one_scorer_leaves_bounds_no_difference(metric):
+    draw = np.random.default_rng(0)
+    truth = draw.random(200)
+    outside = truth + draw.normal(size=200) / 5
+    inside = outside.clip(0, 1)
+    scorers = {"in": inside, "out": outside, "runs": Runs((inside, inside**2))}
+    scorers["mixed"] = Runs((inside, outside))
+    ranged, free = (
+        analyse(Sample("regression", truth), scorers, [metric], MetricSettings(range=limits))
+        for limits in ((0, 1), None)
+    )
+    for pair in (("in", "out"), ("out", "in"), ("runs", "out"), ("in", "mixed")):
+        found = ranged.compare(metric, *pair)
+        assert found.interval() == free.compare(metric, *pair).interval()
+        assert found.unbounded == "loss"

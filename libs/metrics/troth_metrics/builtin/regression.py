@@ -26,16 +26,18 @@ def rmse(scored: Scored) -> Later[Replicates]:
         roots = np.sqrt(means)
         root, mse = float(roots[0]), float(means[0])
         # To first order a change in the mean square moves its root by 1 / (2 x root).
-        if largest is not None:
-            slope = 1 / max(2 * root, largest / math.sqrt(len(rows.by_unit)))
-            return Replicates(roots, scored.everyone, (root, (largest * largest - mse) * slope))
         scale = 1 / (2 * root * rows.resampled[0]) if root else 0.0
-        return Replicates(
+        free = Replicates(
             roots,
             scored.everyone,
             deviations=lambda: (squares.by_unit - mse * rows.by_unit) * scale,
             squares="rooted",
         )
+        if largest is None:
+            return free
+        slope = 1 / max(2 * root, largest / math.sqrt(len(rows.by_unit)))
+        headroom = root, (largest * largest - mse) * slope
+        return Replicates(roots, scored.everyone, headroom, without_limits=free)
 
     return finish
 
@@ -65,16 +67,20 @@ def r2(scored: Scored) -> Later[Replicates]:
                 (spread.by_unit - rows.by_unit * (sst[0] / rows.resampled[0])) / rows.resampled[0]
             ),
         )
-        if largest is not None:
-            worst = largest * largest * rows.resampled[0] / sst[0]
-            headroom = float(worst - shares[0]), float(shares[0])
-            return Replicates(1 - shares, scored.everyone, headroom, explained=(root(), variance))
-        return Replicates(
+        errors = root()
+        free = Replicates(
             1 - shares,
             scored.everyone,
             deviations=lambda: (shares[0] * spread.by_unit - squares.by_unit) / sst[0],
             squares="bare",
-            explained=(root(), variance),
+            explained=(errors.without_limits or errors, variance),
+        )
+        if largest is None:
+            return free
+        worst = largest * largest * rows.resampled[0] / sst[0]
+        headroom = float(worst - shares[0]), float(shares[0])
+        return Replicates(
+            1 - shares, scored.everyone, headroom, explained=(errors, variance), without_limits=free
         )
 
     return finish

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from troth_contracts.evidence import Unbounded
-from troth_metrics.replicates import Replicates, is_zero_or_one
+from troth_metrics.replicates import Replicates, alike_in_limits, is_zero_or_one
 from troth_stats.intervals.bootstrap import bootstrap_distribution
 from troth_stats.intervals.counts import ClopperPearson, Tango
 from troth_stats.intervals.distribution import NoInterval, SamplingDistribution
@@ -24,6 +24,8 @@ def default_distribution(
     """Of a metric's value, or of its difference from another scorer's."""
     if isinstance(own, Quantile):
         return QuantileBounds(own, minus if isinstance(minus, Quantile) else None)
+    if minus:
+        own, minus = alike_in_limits([own, minus])
     if method.version >= 2 and method.interval == "guarded":
         independent = units.are_alike and not method.block_length
         if independent and (counted := _from_counts(own, minus)):
