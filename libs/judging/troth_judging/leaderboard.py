@@ -11,6 +11,7 @@ from troth_domain.methods import METHOD_VERSION
 from troth_judging.inputs import Array
 from troth_judging.label_sample import LabelSample
 from troth_judging.paired_analysis import PairedAnalysis
+from troth_judging.scores import check_rows
 from troth_metrics.catalog import METRICS
 from troth_stats.analysis import Analysis
 from troth_stats.ranks import rank_intervals, shown_better
@@ -28,6 +29,7 @@ def rank(
     `shared_cases`, the cases that any scorer lacks are.
     """
     [metric], alpha = whole.terms.metrics, whole.terms.alpha
+    check_rows(whole.terms, {whole.label_id: whole.label}, whole.aligned)
     if whole.reason == "unknown_outcomes":
         raise InvalidArgument(
             "unknown_outcomes",
@@ -90,10 +92,15 @@ def _on_shared_cases(whole: LabelSample) -> LabelSample:
     for [run] in whole.sealed.values():
         if run.missing is not None:
             lacking |= run.missing
+    queries = whole.aligned.entities
+    if whole.label.task == "ranking" and queries is not None:
+        # Among fewer items, any model finds the relevant ones sooner.
+        lacking = np.isin(queries, queries[lacking])
     shared = whole.on(np.flatnonzero(~lacking))
     if not shared.support.targets:
+        what = "query has all its scores" if whole.label.task == "ranking" else "case has a value"
         raise InvalidArgument(
-            "no_cases", "No case has a value from every model. Choose some models with --model."
+            "no_cases", f"No {what} from every model. Choose some models with --model."
         )
     return shared
 

@@ -41,10 +41,13 @@ def shown_better(analysis: Analysis, metric: str, ordered: Sequence[str], alpha:
 
 
 def _leads(resampled: Array) -> Array:
-    """Every pair's difference, in its standard errors. NaN where the resamples cannot say."""
+    """Every pair's difference, in its standard errors. NaN where the resamples cannot say.
+
+    A quantile has none.
+    """
     values, drawn = resampled[:, 0], resampled[:, 1:]
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        centred = drawn - drawn.mean(axis=1, keepdims=True)
+        centred = drawn - drawn.sum(axis=1, keepdims=True) / drawn.shape[1]
         # What all scorers share cancels in every pair, and would only cost precision.
         centred -= centred.mean(axis=0)
         covariance = centred @ centred.T / drawn.shape[1]
