@@ -14,6 +14,7 @@ import troth
 from tests.shared_data import shared
 from tests.unit.client.gate.test_harnesses import save
 from tests.unit.client.local.test_long_tables import LONG, inspect_log, samples
+from tests.unit.client.local.test_rankings_and_forecasts import searches
 
 
 def board(table, **more):
@@ -132,3 +133,35 @@ def test_a_models_name_stays_text_in_every_format(command):
     assert "<script>" not in Path("page.html").read_text()
     assert pl.read_csv("board.csv")["name"].to_list() == [f"'{name}", "model"]
     assert r"| `=<script>\|\x1b[31m` | 1 |" in command(*words, "--markdown")[1]
+
+
+def test_quantiles_are_ranked_though_nothing_of_them_is_resampled():
+    times = np.random.default_rng(0).lognormal(size=(2, 400))
+    found = troth.leaderboard(
+        {"fast": times[0], "slow": 5 * times[1]}, metric="quantile@0.95", objective="minimize"
+    )
+    assert [row.rank_interval for row in found.rows] == [(1, 1), (2, 2)]
+
+
+def test_each_model_of_a_long_table_has_its_threshold_under_its_own_name():
+    truth, cases = np.arange(100) % 2, [f"c{n}" for n in range(100)]
+    long = pl.concat(
+        pl.DataFrame({"model": name, "id": cases, "score": scale * (truth + 0.5) / 2, "y": truth})
+        for name, scale in {"percent": 99.0, "share": 1.0}.items()
+    )
+    settings = LONG | {"threshold": {"percent": 50, "share": 0.9}}
+    found = troth.leaderboard(long, truth="y", metric="accuracy", **settings)
+    assert [row.value for row in found.rows] == [1, 0.5]
+    assert troth.compare(long, "percent", "share", "accuracy", outcomes="y", **settings)
+
+
+def test_a_ranking_is_of_whole_queries():
+    rows, ranking = searches(), {"truth": "grade", "entity": "query", "metric": "mrr"}
+    rows = rows.select("query", "grade", "new", "old", weight=pl.int_range(pl.len()) + 1)
+    ranking["models"] = ["new", "old"]
+    is_early = pl.col("query") < "q0-020"
+    holes = rows.with_columns(old=pl.when(~is_early | (pl.col("grade") > 0)).then("old"))
+    found = troth.leaderboard(holes, shared_cases=True, **ranking)
+    assert found.rows == troth.leaderboard(rows.filter(~is_early), **ranking).rows
+    with pytest.raises(troth.TrothError, match="query_divided"):
+        troth.leaderboard(rows, weight="weight", **ranking)

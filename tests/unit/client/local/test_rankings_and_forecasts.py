@@ -163,3 +163,14 @@ def test_a_clear_gain_in_a_low_recall_at_a_rate_passes():
     assert troth.compare(
         truth, 1.6 * truth + noise, {"old": 1.2 * truth + noise}, "recall@fpr=0.01"
     )
+
+
+def test_a_protocol_judges_mase_on_whole_series_as_compare_does():
+    draw = np.random.default_rng(0)
+    truth = draw.normal(size=(30, 5)).cumsum(axis=1).ravel()
+    new, old = truth + draw.normal(size=(2, 150))
+    days = pd.date_range("2026-01-01", periods=5, tz="UTC").tolist() * 30
+    series = {"entities": np.arange(150) // 5, "times": days}
+    terms = {"name": "p", "provenance": "fixture", "labels": ["y"], "metrics": ["mase"]}
+    [found] = troth.compare(truth, new, {"old": old}, protocol=terms, **series).criteria
+    assert found.ci == troth.compare(truth, new, {"old": old}, "mase", **series).criteria[0].ci

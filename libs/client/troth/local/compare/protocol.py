@@ -273,7 +273,10 @@ def _terms(
     labels = {name: one.label for name, one in bound.items()}
     terms = resolve_terms(written, labels, definition_of(written)).terms
     columns = next(iter(bound.values())).columns
-    if (terms.dependence == "serial") != (columns.time is not None):
+    is_serial = terms.dependence == "serial"
+    if is_serial != (columns.time is not None) and (
+        is_serial or not columns.orders_series(terms.all_metrics)
+    ):
         raise InvalidArgument(
             "invalid_option", "`time` and a protocol with `dependence: serial` go together."
         )

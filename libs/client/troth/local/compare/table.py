@@ -82,6 +82,11 @@ class Columns(Contract):
         scores += [*self.samples.values(), *self.human.values()]
         return [self.truth, self.entity, self.time, self.weight, *self.slices.values(), *scores]
 
+    def orders_series(self, metrics: Sequence[str]) -> bool:
+        """Whether whole series are the units, so that times only say which outcome came first."""
+        of_series = any(METRICS[it].needs_series for it in metrics if it in METRICS)
+        return bool(of_series and self.entity and self.time)
+
 
 class LabelColumns(NamedTuple):
     """One label, and where a table has it. All labels have the same entity, time and slices."""
@@ -148,7 +153,7 @@ def compare_table(
 
 def prepare(table: Table, columns: Columns, settings: CompareSettings, model_name: str) -> Prepared:
     label = label_of(table, columns, settings)
-    terms = resolve_terms(_terms(columns, settings, label), {LABEL: label}).terms
+    terms = resolve_terms(_terms(columns, settings, label, model_name), {LABEL: label}).terms
     return prepare_terms(table, terms, {LABEL: LabelColumns(label, columns)}, settings, model_name)
 
 
@@ -245,7 +250,9 @@ def _knows_more_classes(table: Table, columns: Columns, settings: CompareSetting
     return len(seen) + len(further_columns(table, columns.model, seen)) > 2
 
 
-def _terms(columns: Columns, settings: CompareSettings, label: Label) -> ProtocolTerms:
+def _terms(
+    columns: Columns, settings: CompareSettings, label: Label, model_name: str
+) -> ProtocolTerms:
     def given(*names: str) -> dict[str, Any]:
         return settings.model_dump(include=set(names), exclude_none=True)
 
@@ -253,9 +260,7 @@ def _terms(columns: Columns, settings: CompareSettings, label: Label) -> Protoco
         raise InvalidArgument("entity_required", "Ties are broken by key: give the entities.")
     if settings.weighting == "entity" and columns.entity is None:
         raise InvalidArgument("entity_required", "To count each entity alike, give the entities.")
-    # Whole series are independent units, and their times then only say which outcome came first.
-    of_series = any(METRICS[it].needs_series for it in settings.metrics or () if it in METRICS)
-    only_orders = of_series and columns.entity and columns.time
+    only_orders = columns.orders_series(settings.metrics or ())
     if (settings.block_length is None) != (columns.time is None) and not only_orders:
         raise InvalidArgument(
             "invalid_option", "Resampling in blocks of time needs both `time` and `block_length`."
@@ -283,7 +288,8 @@ def _terms(columns: Columns, settings: CompareSettings, label: Label) -> Protoco
     each = terms.pop("threshold") if isinstance(settings.threshold, dict) else {}
     terms |= {"payoffs": settings.payoffs, "weighting": settings.weighting}
     if each := {**each, **(settings.thresholds or {})}:
-        scorers = {columns.model: MODEL} | {name: _arm(name) for name in columns.references}
+        scorers = dict.fromkeys((columns.model, model_name), MODEL)
+        scorers |= {name: _arm(name) for name in columns.references}
         terms |= {"thresholds": {scorers.get(name, name): at for name, at in each.items()}}
     if settings.method == "paired_t":
         terms |= {"dependence": "independent", "normal_differences_assumed": True}
