@@ -3,6 +3,7 @@
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.protocol import ProtocolTerms
 from troth_domain.criteria import Labels
+from troth_metrics.catalog import METRICS, Metric
 
 
 def check_sequential(terms: ProtocolTerms, labels: Labels) -> None:
@@ -38,6 +39,8 @@ def check_sequential(terms: ProtocolTerms, labels: Labels) -> None:
             f"A study needs one outcome to follow each prediction, which the {label.task} label "
             f"{label.name!r} does not have. Judge it on a dataset.",
         )
+    for name in terms.all_metrics:
+        _check_metric(METRICS[name], plan.looks)
     if terms.looks > 1:
         raise InvalidArgument(
             "looks_outside_sequential",
@@ -59,4 +62,21 @@ def check_sequential(terms: ProtocolTerms, labels: Labels) -> None:
             "max_units_too_small",
             f"sequential.max_units is {plan.max_units:,}, and min_units and the number of looks "
             f"take {fewest:,} rows. Raise it.",
+        )
+
+
+def _check_metric(metric: Metric, looks: int) -> None:
+    """A look judges some of the rows, so a metric must mean on them what it means on all."""
+    if metric.needs_series:
+        raise InvalidArgument(
+            "term_not_for_study",
+            f"A look may take only some of a batch's rows, and the holes in each series would "
+            f"flatter {metric.name}. Judge wape or mae, or use a dataset.",
+        )
+    if looks > 1 and (metric.is_count or metric.is_list):
+        instead = "recall" if metric.is_count else "a share of the rows, such as capture@5pct"
+        raise InvalidArgument(
+            "term_not_for_study",
+            f"{metric.name} changes with the number of rows, so an early look could pass what the "
+            f"whole study would fail. Judge {instead}, or take one look.",
         )

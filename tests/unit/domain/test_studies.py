@@ -11,8 +11,10 @@ from tests.unit.domain.memory import EPOCH, given
 from troth_contracts.datasets import DatasetBuilt, ModelRegistered, ScoresSealed
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.labels import Label
+from troth_contracts.protocol import ProtocolTerms
 from troth_contracts.studies import LookOpened, LookTaken, StudyStarted, StudyStopped
 from troth_domain import labels, protocols, studies
+from troth_domain.sequential import check_sequential
 from troth_domain.studies import STUDIES, AddBatch, AnswerLook, OpenLook, StopStudy
 from troth_ledger.canonical import content_id
 from troth_protocol_registry.handlers.studies import load_start
@@ -68,6 +70,23 @@ def test_a_name_is_one_studys_and_only_a_sequential_protocol_has_any():
 def test_a_study_has_no_train_rows_and_no_holdout(terms):
     with pytest.raises(InvalidArgument, match="term_not_for_study"):
         the.declare_study(**terms)
+
+
+@pytest.mark.parametrize(
+    ("task", "metric", "looks"),
+    [("binary", "missed", 2), ("binary", "recall@list", 2), ("regression", "mase", 1)],
+)
+def test_a_study_takes_no_metric_that_a_part_of_its_rows_would_flatter(task, metric, looks):
+    terms = ProtocolTerms(
+        name="shadow",
+        provenance="fixture",
+        labels=["y"],
+        criteria=[{"metric": metric, "at_most": 0.5}],
+        order="before_outcomes",
+        sequential={"max_units": 1000, "looks": looks},
+    )
+    with pytest.raises(InvalidArgument, match=f"term_not_for_study.*{metric}"):
+        check_sequential(terms, {"y": Label(name="y", task=task)})
 
 
 def test_a_batch_that_was_checked_before_another_came_is_not_added():

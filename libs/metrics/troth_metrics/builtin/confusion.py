@@ -84,7 +84,13 @@ def f1(scored: Scored) -> Later[Replicates]:
 
 
 @metric(
-    "missed", "binary", objective="minimize", highest=None, at_threshold=True, rests_on="positives"
+    "missed",
+    "binary",
+    objective="minimize",
+    highest=None,
+    at_threshold=True,
+    rests_on="positives",
+    is_count=True,
 )
 def missed(scored: Scored) -> Later[Replicates]:
     """The number of positives that are not flagged. Weights are scaled to a mean of 1."""
