@@ -165,6 +165,7 @@ SCENARIOS = [
         binary(", at the threshold", n, share, (*BOTH_CLASSES, *more))
         for n, share, more in ((60, 0.5, ()), (300, 0.1, ("recall@fpr=0.1",)))
     ),
+    binary(" exactly, at the threshold", 600, 0.02, ("balanced_accuracy", "mcc"), exact=True),
     binary(", at a rate", 1500, 0.3, ("recall@fpr=0.01", "lift@2.5pct", "capture@20pct", "mcc")),
     binary(", at a rate", 400, 0.5, ("recall@fpr=0.01",), separations=(2.5, 2)),
     binary(", at a rate, 3 rows each", 800, 0.5, ("recall@fpr=0.01",), sizes=3),

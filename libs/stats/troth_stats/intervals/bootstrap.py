@@ -63,9 +63,13 @@ def bootstrap_distribution(
     effective = max(size.effective / length, 2.0)
     error *= math.sqrt(effective / (effective - 1) / seen)
     units = size.count / size.heaviest
-    if method.version >= 2 and norm == _NORM:
+    if norm == _NORM and _count_or_average(sides):
         units = min(units, size.effective)  # The units that were missed may be the large ones.
     return Guarded(plain, error, effective - 1, slopes, max(units / length, 1), headroom, norm)
+
+
+def _count_or_average(sides: Sequence[Replicates]) -> bool:
+    return all(side.all_or_nothing or side.deviations for side in sides)
 
 
 def _norm(sides: Sequence[Replicates], version: int, *, bounded: bool) -> int:
@@ -96,7 +100,7 @@ def _known_headroom(own: Replicates, minus: Replicates | None, version: int) -> 
     # worst. Any other metric allows for one scorer at its extreme and the other as usual.
     opposite = own.all_or_nothing and minus.all_or_nothing
     if version >= 2:
-        opposite = all(side.all_or_nothing or side.deviations for side in (own, minus))
+        opposite = _count_or_average([own, minus])
         if "marks" in (own.ceiling, minus.ceiling):
             top = max(own.value + our_up, minus.value + their_up)
             our_up, their_up = top - own.value, top - minus.value
