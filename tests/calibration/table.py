@@ -49,7 +49,7 @@ def _summary(rows):
         "",
         f"- Of {len(cells):,} cells, {len(plain):,} are bounded. Where `error_control` is "
         f"`interval`, the most false passes in any is {100 * max(rates):.2f}, and "
-        f"{sum(rate > AIM for rate in rates)} are above {100 * AIM:.1f}.",
+        f"the aim of {100 * AIM:.1f} is missed in {sum(rate > AIM for rate in rates)}.",
         f"- The percentile bootstrap is above {100 * MOST_FALSE_PASSES:.1f} in "
         f"{sum(rate > MOST_FALSE_PASSES for rate in plain)} of the bounded cells, and reaches "
         f"{100 * max(plain):.0f}.",
