@@ -73,6 +73,18 @@ class Outlook(Contract):
     """The test targets are unspent, so this look would spend them."""
 
 
+class HoldoutStatus(Contract):
+    """What the next evaluation on a dataset would find, whichever model it is of."""
+
+    state: Literal["fresh", "spent", "spent_for_new_scores", "of_a_study", "no_test_rows"]
+    standing: Standing | None = None
+    """That of scores which are sealed now. It names no look of another project."""
+    looks_left_under: tuple[Id, ...] = ()
+    """Protocols whose `looks` still pay for scores that were sealed before their first."""
+    spent_by_steps: bool = False
+    """Only by going out in steps, which spends nothing for the scores that they cannot shape."""
+
+
 class AccessCall(Contract):
     """A service asks the registry for a receipt, or with `preview` only for the outlook."""
 

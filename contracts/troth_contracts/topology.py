@@ -13,6 +13,9 @@ ACCESS_SUBJECT = "troth.holdout.access"
 
 ACCESS_CALLERS = ("evaluation", "backtest")
 
+STATUS_SUBJECT = "troth.registry.status"
+"""Request and reply: how holdouts and studies stand, from the protocol registry to the console."""
+
 NOUNS: dict[str, tuple[str, ...]] = {
     "audit": ("ledger",),
     "protocol-registry": (

@@ -1,11 +1,13 @@
 """The console's pages over 100,000 verdicts, against the same pages over 1,000.
 
+BENCH_VERDICTS=900000 makes the larger ledger a million entries.
 Two ledgers run side by side and are asked in turn, so that both meet the same machine. Half of the
 verdicts are under one protocol, and the rest are 20 to a protocol.
 """
 
 import asyncio
 import itertools
+import os
 import random
 import statistics
 import tempfile
@@ -25,10 +27,12 @@ from tests.stack import eventually, running_fleet
 from troth_runtime import bus
 from troth_runtime.ledger_client import LedgerClient
 
-SMALL, LARGE = 1_000, 100_000
+SMALL, LARGE = 1_000, int(os.environ.get("BENCH_VERDICTS", "100000"))
 MODELS = 1_000
 WORDS = "the ledger by words that are absent"
 """It reads up to 5,000 entries, which is over twice what the small ledger holds."""
+COMMON = "the oldest protocol by a word that all share"
+"""It reads the index's row for each protocol."""
 DIGEST = "sha256:" + "a" * 64
 
 
@@ -44,13 +48,15 @@ def registered(number):
     dataset = id_of("dst", number // 1000)
     if number % 40 == 0:
         for protocol in (number // 40 + 1, *([] if number else [0])):
-            yield event("protocol.declared", id_of("prt", protocol), name=f"protocol {protocol}")
+            id_, name = id_of("prt", protocol), f"protocol {protocol or 'ältestes'}"
+            yield event("protocol.declared", id_, protocol_id=id_, name=name)
     if number % 10 == 0:
         yield event("holdout.accessed", id_of("acc", number), holdout_id=dataset, partition="test")
     if number % 1000 == 0:
-        yield event("dataset.built", dataset, name=f"rows {number}")
+        yield event("dataset.built", dataset, dataset_id=dataset, name=f"rows {number}")
     if number < MODELS:
-        yield event("model.registered", id_of("mdl", number), name=f"model {number}")
+        id_ = id_of("mdl", number)
+        yield event("model.registered", id_, model_id=id_, name=f"model {number}")
 
 
 def issued(number):
@@ -97,6 +103,12 @@ def pages(verdicts, rng):
         "the oldest holdout's looks": f"holdouts/{id_of('dst', 0)}",
         "the ledger": "ledger",
         "the ledger by id": f"ledger?q={protocol}",
+        "models": "models",
+        "a model and its verdicts": f"models/{id_of('mdl', 7)}",
+        "the oldest protocol by name": "protocols?q=ÄLTESTES",
+        COMMON: "protocols?q=ältestes+protocol",
+        "the ledger by an old name": "ledger?q=ältestes",
+        "the ledger by a hash that is absent": f"ledger?q={'b' * 64}&type=label.declared",
         WORDS: "ledger?q=absent",
     }
 
@@ -111,10 +123,10 @@ def compare(readers):
     for name in pages(SMALL, rng):
         small, large = (1000 * statistics.median(taken[name, size]) for size in readers)
         yield Figure(
-            f"{name}, 100,000 verdicts / 1,000",
+            f"{name}, {LARGE:,} verdicts / {SMALL:,}",
             large / small,
             "x",
-            at_most=4 if name == WORDS else 2,
+            at_most=4 if name in (WORDS, COMMON) else 2,
             note=f"{large:.1f} ms against {small:.1f} ms",
         )
 

@@ -109,7 +109,7 @@ async def cut_ledger(stack, position):
     """In the database and the stream, so that only the checkpoint remembers more."""
     servers = running_servers(stack.folder)
     connection = await asyncpg.connect(servers.admin_url)
-    for table in ("mentions", "ledger"):
+    for table in ("mentions", "names", "ledger"):
         await connection.execute(f"DELETE FROM audit.{table} WHERE position > $1", position)
     await connection.close()
     async with bus.connect(servers.settings("audit"), "audit") as nats:

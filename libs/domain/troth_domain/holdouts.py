@@ -18,6 +18,7 @@ from troth_contracts.holdouts import (
     HOLDOUTS,
     AccessRecord,
     HoldoutAccessed,
+    HoldoutStatus,
     Look,
     Outlook,
     OutsideLookRequest,
@@ -126,6 +127,40 @@ def preview(look: Look, state: LookState | AccessRecord) -> Outlook:
         return found
     standing = found.standing.model_copy(update={"artifact_attempt": state.artifact_attempts.next})
     return Outlook(standing=standing, fresh=found.fresh)
+
+
+def status(history: History, protocols: Sequence[ProtocolRecord]) -> HoldoutStatus:
+    """What `preview` would say of new scores, and which older ones it would still accept.
+
+    `protocols` are those under which the project has looked at these targets.
+    """
+    dataset_id = history.dataset.dataset_id
+
+    def standing(history: History, protocol: ProtocolRecord | None = None) -> Standing:
+        look = Look(
+            access_id=content_id("acc", dataset_id),
+            dataset_id=dataset_id,
+            purpose="confirmatory",
+            protocol_id=protocol.protocol_id if protocol else None,
+            seed=protocol.terms.seed if protocol else None,
+        )
+        return outlook(look, history, protocol, sealed_at=0, attempt=1).standing
+
+    if (now := standing(history)).confirmatory:
+        return HoldoutStatus(state="fresh", standing=now)
+    unstepped = replace(history, accesses=[each for each in history.accesses if not each.in_steps])
+    by_steps = standing(unstepped).confirmatory
+    left = tuple(
+        each.protocol_id
+        for each in protocols
+        if not by_steps and not each.withdrawal and standing(unstepped, each).confirmatory
+    )
+    return HoldoutStatus(
+        state="spent_for_new_scores" if by_steps or left else "spent",
+        standing=now,
+        looks_left_under=left,
+        spent_by_steps=by_steps,
+    )
 
 
 def _preview_in_study(

@@ -20,9 +20,14 @@ def study_text(study: Study) -> str:
             (it.look, f"{it.units:,}", f"{it.z_boundary:.4f}", it.decision) for it in study.looks
         ]
         lines += ["", table(["look", "rows", "z boundary", "decision"], rows)]
-    if said := [*_awaited(study), *_expected(study), *_ending(study), *_trust(study)]:
+    if said := prospects(study):
         lines += ["", *said]
     return "\n".join(lines)
+
+
+def prospects(study: Study) -> list[str]:
+    """What it awaits and when that is expected, or why it ended with no verdict."""
+    return [*_awaited(study), *_expected(study), *_ending(study), *_trust(study)]
 
 
 def update_text(update: StudyUpdate, sent: Literal["predictions", "outcomes"]) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from fastapi import Depends, Request
+from nats.aio.client import Client
 
 from troth_audit import tree
 from troth_audit.database import Database
@@ -61,6 +62,7 @@ class AuditContext:
     blobs: Blobs
     commits: CommitSignal
     scanner: Scanner
+    nats: Client
     timestamper: Timestamper | None = None
     restoring: asyncio.Lock = field(default_factory=asyncio.Lock)
     faults: dict[str, str] = field(default_factory=dict)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from troth_audit.database import Connection
+from troth_audit.names import lexemes_of
 from troth_contracts.base import DEFAULT_PROJECT
 
 _IDS = re.compile(r'"([a-z]{3}_[0-9a-f]{32})"')
@@ -14,7 +15,9 @@ _IDS = re.compile(r'"([a-z]{3}_[0-9a-f]{32})"')
 # One statement is one transaction, which no stalled replica can hold open. The entries go in
 # first, so of two replicas that extend the same head, one waits on the primary key and then loses.
 _INSERT = """
-WITH mentioned AS (INSERT INTO mentions SELECT unnest($12::bigint[]), unnest($13::text[]))
+WITH mentioned AS (INSERT INTO mentions SELECT unnest($12::bigint[]), unnest($13::text[])),
+     named AS (INSERT INTO names SELECT
+        unnest($14::bigint[]), array_to_tsvector(string_to_array(unnest($15::text[]), ' ')))
 INSERT INTO ledger SELECT
     unnest($1::bigint[]), unnest($2::timestamptz[]), unnest($3::integer[]), unnest($4::text[]),
     unnest($5::text[]), unnest($6::text[]), unnest($7::text[]), unnest($8::text[]),
@@ -66,4 +69,6 @@ async def insert(connection: Connection, rows: list[Row]) -> None:
         ids += mentioned
         positions += [row.position] * len(mentioned)
     projects = [_decode_entry(row.body).data.project for row in rows]
-    await connection.execute(_INSERT, *zip(*rows, strict=True), projects, positions, ids)
+    named = {row.position: lexemes for row in rows if (lexemes := lexemes_of(row.body))}
+    indexed = positions, ids, [*named], [*named.values()]
+    await connection.execute(_INSERT, *zip(*rows, strict=True), projects, *indexed)

@@ -14,6 +14,7 @@ from functools import partial
 from troth_audit import pages, tree
 from troth_audit.checked_rows import StoredRow, damage_in
 from troth_audit.database import Database
+from troth_audit.names import lexemes_of
 from troth_audit.rows import mentioned_ids
 from troth_audit.tables import LAUNCHES, type_range
 from troth_contracts.audit import Damage
@@ -72,6 +73,9 @@ _PROBES = {
     ),
     "overall": _by_field("overall", "type = 'troth.verdict.issued.v1'"),
     "holdout": _by_field("holdout_id", _of_kind("holdout.accessed")),
+    "suite": _by_field("suite", _of_kind("baseline.recorded")),
+    "hash": """(SELECT position FROM ledger WHERE position + 0 = own.position
+                AND substring(tower, 1, 8) = substring(own.tower, 1, 8))""",
 }
 _UNINDEXED = f"""
 SELECT own.position, probe.name
@@ -83,6 +87,11 @@ UNION ALL
 SELECT wanted.position, 'the ids that it names'
 FROM unnest($3::bigint[], $4::text[]) AS wanted (position, id)
 WHERE (SELECT true FROM mentions WHERE id = wanted.id AND position = wanted.position) IS NULL
+UNION ALL
+SELECT wanted.position, 'name'
+FROM unnest($5::bigint[], $6::text[]) AS wanted (position, lexemes)
+WHERE (SELECT true FROM names WHERE position = wanted.position
+       AND lexemes = array_to_tsvector(string_to_array(wanted.lexemes, ' ')) LIMIT 1) IS NULL
 ORDER BY 1 LIMIT 1
 """
 _MENTIONS_AFTER = """
@@ -111,8 +120,10 @@ class Scanner:
 
     async def damage(self) -> Damage | None:
         """It looks there again, so that a warning ends with its cause."""
-        if (found := self._found) and await found[1]() is None and self._found is found:
-            self._note(None)
+        if found := self._found:
+            now = await found[1]()
+            if self._found is found:
+                self._note((now, found[1]) if now else None)
         return self._found and self._found[0]
 
     async def look_at(self, position: int) -> None:
@@ -167,9 +178,10 @@ class Scanner:
             if damage := damage_in(row) or _unlinked(row, head.hash, head.advance(row[-1], row[1])):
                 return after, damage
         named = [(row[0], id_) for row in rows for id_ in mentioned_ids(row[6], row[-1])]
+        words = {row[0]: lexemes for row in rows if (lexemes := lexemes_of(row[-1]))}
         span = after + 1, head.position
         for position, index in await self._database.fetch_by_index(
-            _UNINDEXED, *span, *zip(*named, strict=True)
+            _UNINDEXED, *span, *zip(*named, strict=True), [*words], [*words.values()]
         ):
             detail = f"Entry {position} is missing from the index by {index}."
             return after, Damage(position=position, detail=detail)

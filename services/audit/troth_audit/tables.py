@@ -63,6 +63,8 @@ attempts = _in_project("attempts", *Attempt.model_fields)
 states = _in_project("states", *SubjectState.model_fields, "until_position")
 mentions = _table("mentions", "position", "id")
 """Of every project, so use it only to lead to rows of the others."""
+names = _table("names", "position", "lexemes")
+"""Of every project too. See `troth_audit.names`."""
 stored = func.row(*(entries.c[name] for name in COLUMNS)).label("stored")
 """A whole row of `entries`, for `entry_in`. Never select a body without it."""
 

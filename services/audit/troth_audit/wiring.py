@@ -88,6 +88,7 @@ async def start(settings: Settings) -> AsyncIterator[AuditContext]:
             blobs,
             commits,
             scanner,
+            nats,
         )
         loops = [
             audit.repeat("writer", server.commit_appends),

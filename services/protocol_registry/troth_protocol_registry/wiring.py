@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from troth_contracts.errors import FailedPrecondition
-from troth_contracts.topology import ACCESS_SUBJECT
+from troth_contracts.topology import ACCESS_SUBJECT, STATUS_SUBJECT
 from troth_domain.datasets import BUILD_JOBS
 from troth_protocol_registry import jobs, table_work
-from troth_protocol_registry.access_calls import AccessCalls
+from troth_protocol_registry.calls import Responder, answer_access
 from troth_protocol_registry.context import NAME, PROJECTION, RegistryContext
 from troth_protocol_registry.handlers.looks import Looks
 from troth_protocol_registry.overlap import index
@@ -26,6 +26,7 @@ from troth_protocol_registry.routes import (
     scores,
     studies,
 )
+from troth_protocol_registry.status_calls import StatusCalls
 from troth_protocol_registry.storage.sweeper import Sweeper
 from troth_protocol_registry.studies import index as study_index
 from troth_protocol_registry.studies.opening import StudyWatch
@@ -57,7 +58,11 @@ async def start(settings: Settings) -> AsyncIterator[RegistryContext]:
     ):
         overlaps = OverlapTracker(runtime, indexer, key)
         looks = Looks(runtime, overlaps)
-        await runtime.nats.subscribe(ACCESS_SUBJECT, queue=NAME, cb=AccessCalls(looks).receive)
+        for subject, responder in (
+            (ACCESS_SUBJECT, Responder("holdout access", partial(answer_access, looks))),
+            (STATUS_SUBJECT, Responder("status", StatusCalls(runtime, looks).answer)),
+        ):
+            await runtime.nats.subscribe(subject, queue=NAME, cb=responder.receive)
         watch = StudyWatch(runtime, workers, key)
         runtime.run_in_background(watch.run())
         sweeper = Sweeper(runtime, erasers, overlaps, key)

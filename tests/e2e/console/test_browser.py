@@ -1,14 +1,10 @@
 """The console in headless Chromium."""
 
-import psycopg
 import pytest
 from playwright.sync_api import expect
 
-from tests.e2e.console.conftest import MARKUP
+from tests.e2e.console.conftest import MARKUP, as_the_owner
 from tests.e2e.study import Study, customers
-from troth_stack.servers import running_servers
-
-expect.set_options(timeout=30_000)
 
 # The lowest WCAG contrast of any text against what lies behind it.
 CONTRAST = """() => {
@@ -25,20 +21,6 @@ CONTRAST = """() => {
   const ratios = written.map((e) => light(getComputedStyle(e).color) / light(...behind(e)));
   return [light(...behind(document.body)), Math.min(...ratios.map((r) => Math.max(r, 1 / r)))];
 }"""
-
-
-@pytest.fixture
-def page(browser, stack):
-    """No test's page may ask another origin for anything, break its policy, or throw."""
-    with browser.new_context(base_url=stack.url) as context:
-        page, asked, complaints = context.new_page(), [], []
-        context.on("request", lambda request: asked.append(request.url))
-        page.on("pageerror", lambda error: complaints.append(error.message))
-        page.on("console", lambda said: said.type == "error" and complaints.append(said.text))
-        yield page
-    # The browser draws the icon of a date field from a data: URL of its own.
-    assert all(url.startswith((f"{stack.url}/", "data:")) for url in asked)
-    assert [words for words in complaints if "status of 401" not in words] == []
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 320)])
@@ -97,11 +79,8 @@ def test_a_verdict_arrives_without_a_reload_or_a_loss_of_focus(page, client):
     expect(page.locator("tbody .badge")).to_have_text(["Fail, exploratory", "Pass"])
     expect(page.get_by_role("status")).to_have_text("1 new")
     expect(earlier).to_be_focused()
-
-
-def as_the_owner(stack, statement, *arguments):
-    with psycopg.connect(running_servers(stack.folder).admin_url) as connection:
-        return connection.execute(statement, arguments).fetchone()[0]
+    study.evaluate(study.seal(rows, "current"))
+    expect(page.get_by_role("status")).to_have_text("2 new")
 
 
 def test_an_edited_row_is_flagged_and_one_that_drops_out_raises_a_banner(

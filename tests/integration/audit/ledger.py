@@ -92,7 +92,8 @@ class Bench:
     async def roll_back_to(self, position):
         """What restoring an older backup does to the tables."""
         await self.sql(
-            "WITH gone AS (DELETE FROM audit.mentions WHERE position > $1) "
+            "WITH gone AS (DELETE FROM audit.mentions WHERE position > $1), "
+            "unnamed AS (DELETE FROM audit.names WHERE position > $1) "
             "DELETE FROM audit.ledger WHERE position > $1",
             position,
         )

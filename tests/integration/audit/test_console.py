@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+import zlib
 from contextlib import asynccontextmanager
 
 import httpx
@@ -15,6 +16,8 @@ from tests.unit.reports import sample_reports
 from tests.unit.runtime import test_oidc
 from tests.unit.runtime.test_oidc import authenticator
 from troth_audit.console import listing, protocols
+from troth_contracts.events import event_classes
+from troth_contracts.topology import NOUNS
 from troth_ledger.canonical import canonical
 from troth_ledger.keyring import read_keyring, write_keyring
 
@@ -176,3 +179,55 @@ async def test_a_backtest_is_shown_as_it_stands(bench, replica):
             assert words in text(page)
         assert "<script>" not in page.text
         assert (await http.get(f"/console/backtests/{id_}/report.json")).content == stored
+
+
+async def test_a_name_of_any_age_is_on_the_first_page(bench, replica, monkeypatch):
+    monkeypatch.setattr(listing, "SEARCHED", 60)
+    names = ["Alte Überprüfung", "风控模型", *(f"model {n}" for n in range(130))]
+    ids = [f"mdl_{n:032x}" for n in range(len(names))]
+    models = [
+        draft("model.registered", id_, sample_data("model.registered", name=name, model_id=id_))
+        for id_, name in zip(ids, names, strict=True)
+    ]
+    nested = sample_data("model.registered", configuration={"loss": "GRÖSSE"})
+    await (await bench.client()).append([*models, draft("model.registered", "mdl_x", nested)])
+    async with visiting(replica, bench.servers.tokens["reader"]) as http:
+
+        async def found(**filters):
+            page, every = await http.get("/console/ledger", params=filters), []
+            while path := next_page(page):
+                every, page = every + positions(page), await http.get(path)
+            return every + positions(page)
+
+        for words, position in (("PRÜFUNG alte", 1), ("uberprufung", 1), ("模型", 2)):
+            assert positions(await http.get("/console/ledger", params={"q": words})) == [position]
+            assert names[position - 1] in text(await http.get(f"/console/models?q={words}"))
+        assert await found(q="model") == [*range(132, 2, -1)]
+        assert await found(q="größe loss") == [133], "no name has these, so the text is searched"
+        assert await found(q="alte", type="label.declared") == []
+        for odd in ("'", "\\", "zz:* | !qq", "@", "\U0001f600", "w" * 200):
+            assert await found(q=odd, type="it's") == []
+            assert "Nothing matches" in text(await http.get("/console/models", params={"q": odd}))
+
+
+async def test_an_invalid_entry_of_any_kind_takes_no_list_down(bench, replica):
+    for service, nouns in NOUNS.items():
+        kinds = [kind for kind in event_classes() if kind.partition(".")[0] in nouns]
+        if service != "audit":
+            drafts = [draft(kind, f"xyz_{zlib.crc32(kind.encode()):032x}") for kind in kinds]
+            await (await bench.client(service)).append(drafts)
+    lists = "verdicts models human-checks protocols studies holdouts looks backtests bypasses"
+    async with visiting(replica, bench.servers.tokens["reader"]) as http:
+        for path in (*lists.split(), "erasures", "ledger", "ledger?before=20"):
+            assert "This page is incomplete" in text(await http.get(f"/console/{path}")), path
+
+
+async def test_with_no_registry_a_holdout_is_never_called_fresh(bench, replica):
+    dataset = f"dst_{1:032x}"
+    await (await bench.client()).append(
+        [draft("dataset.built", dataset, sample_data("dataset.built"))]
+    )
+    async with visiting(replica, bench.servers.tokens["reader"]) as http:
+        for path in ("holdouts", f"holdouts/{dataset}"):
+            shown = text(await http.get(f"/console/{path}"))
+            assert ("Not known" in shown, "Fresh" in shown) == (True, False)

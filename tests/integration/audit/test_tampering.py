@@ -41,6 +41,7 @@ async def replica(bench):
         ("verdict", [verdict(2, "pass"), verdict(3), verdict(4, "pass")]),
         ("evaluation", [sample("evaluation.requested")]),
         ("protocol-registry", [sample("holdout.accessed")]),
+        ("verdict", [sample("baseline.recorded")]),
     ):
         await (await bench.client(service)).append(drafts, {})
     await replica.audit.signer.keep()
@@ -119,6 +120,10 @@ async def test_the_scan_catches_a_row_that_drops_out_of_a_list(bench, replica, m
         assert (await replica.get("events", after=4)).json()["damage"] == damage.document()
         await repair(bench)
 
+    await bench.sql("UPDATE audit.names SET position = -position")
+    assert "Entry 1 is missing from the index by name" in (await scanned(replica)).detail
+    await bench.sql("UPDATE audit.names SET position = -position")
+
     await bench.sql("UPDATE audit.mentions SET id = 'x' WHERE position = 3 AND id = $1", PROTOCOL)
     assert "missing from the index by the ids" in (await scanned(replica)).detail
     await bench.sql("INSERT INTO audit.mentions VALUES (3, $1)", PROTOCOL)
@@ -169,7 +174,7 @@ async def test_the_scan_runs_by_itself_and_a_backup_is_the_remedy(bench, replica
         return unverified_checkpoint(note.decode())
 
     client = SimpleNamespace(export_ledger=export_ledger, ledger_keys=keys.decode().split)
-    assert await asyncio.to_thread(create_backup, client, tmp_path) == 6
+    assert await asyncio.to_thread(create_backup, client, tmp_path) == 7
     assert "The database that this came from is damaged" in caplog.text
     assert troth.verify(tmp_path / EXPORT, key=tmp_path / "keys.txt").ok
 
@@ -177,5 +182,5 @@ async def test_the_scan_runs_by_itself_and_a_backup_is_the_remedy(bench, replica
     restored = await restarted.request(
         "POST", "restore", content=lines, params={"checkpoint": note.decode()}
     )
-    assert restored.json()["imported"] == 6
+    assert restored.json()["imported"] == 7
     assert await scanned(restarted) is None

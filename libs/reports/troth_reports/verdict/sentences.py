@@ -35,7 +35,11 @@ _NOT_CONFIRMATORY = {
     "outcome.",
 }
 
-_MATCHED_BY = {
+NO_LOOK_ON_RECORD = (
+    "No look at them is on this record: either the same rows were looked at elsewhere on this "
+    "installation, or the ledger has lost entries that may have held a look."
+)
+MATCHED_BY = {
     "ids": "by their ids and outcomes",
     "cases": "by their case keys and scores",
     "scores": "by their scores and outcomes",
@@ -97,10 +101,7 @@ def why_not_confirmatory(standing: Standing) -> list[str]:
 
 def _who_looked(standing: Standing) -> list[str]:
     if not standing.prior_test_accesses:
-        return [
-            "No look at them is on this record: either the same rows were looked at elsewhere on "
-            "this installation, or the ledger has lost entries that may have held a look."
-        ]
+        return [NO_LOOK_ON_RECORD]
     looks = standing.earlier_looks or ()
     more = standing.prior_test_accesses - len(looks)
     return [*earlier_looks(looks), *([f"Further looks: {more:,}."] if looks and more else [])]
@@ -128,7 +129,7 @@ def earlier_looks(looks: Sequence[EarlierLook]) -> list[str]:
 def _earlier_look(look: EarlierLook) -> str:
     which = "is of this holdout"
     if look.matched_by != "holdout":
-        which = f"covers {look.share:.1%} of these targets, {_MATCHED_BY[look.matched_by]}"
+        which = f"covers {look.share:.1%} of these targets, {MATCHED_BY[look.matched_by]}"
     return (
         f"The look {look.access_id} ({look.purpose}) by {look.actor} on {timestamp(look.time)}, at "
         f"the {look.partition} split of dataset {look.dataset!r}, {which}."

@@ -12,6 +12,7 @@ from troth_contracts.topology import (
     EVENTS,
     READ_SUBJECT,
     SERVICES,
+    STATUS_SUBJECT,
     STREAM,
     append_subject,
     inbox_prefix,
@@ -49,10 +50,11 @@ def _service_permissions(service: str) -> dict[str, Any]:
     if service in ACCESS_CALLERS:
         publish.append(ACCESS_SUBJECT)
     if service == "protocol-registry":
-        subscribe.append(ACCESS_SUBJECT)
-        publish += [f"{inbox_prefix(caller)}.>" for caller in ACCESS_CALLERS]
+        subscribe += [ACCESS_SUBJECT, STATUS_SUBJECT]
+        publish += [f"{inbox_prefix(caller)}.>" for caller in (*ACCESS_CALLERS, "audit")]
     if service == "audit":
         subscribe += [append_subject("*"), READ_SUBJECT]
+        publish.append(STATUS_SUBJECT)
         publish += [EVENTS, "$JS.API.>", *(f"{inbox_prefix(caller)}.>" for caller in SERVICES)]
     return {"publish": {"allow": publish}, "subscribe": {"allow": subscribe}}
 

@@ -3,14 +3,17 @@
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 from sqlalchemy import (
     ARRAY,
+    BigInteger,
     ColumnElement,
     Select,
     TableValuedAlias,
     Text,
+    and_,
     any_,
     func,
     literal,
@@ -20,6 +23,8 @@ from sqlalchemy import (
 )
 
 from troth_audit.checked_rows import entry_in
+from troth_audit.console.searching import positions_named
+from troth_audit.names import fold, words_in
 from troth_audit.queries import Filters, Queries, led_by
 from troth_audit.tables import by_index, data_field, entries, mentions, of_kind, stored
 from troth_contracts.ledger import Entry
@@ -28,6 +33,8 @@ PAGE = 50
 SEARCHED = 5000
 """How many entries one page reads to apply the filters that no index serves."""
 END = 2**53
+_CANDIDATES = 500
+"""How many entries that may hold some text one page folds, to see whether they do."""
 
 _INDEXED_FIELDS = ("overall", "holdout_id")
 
@@ -40,8 +47,14 @@ class EntryFilter:
     actor: str | None = None
     fields: Mapping[str, str | None] = field(default_factory=dict)
     """Values in the data. The names are the caller's own, and never a reader's."""
+    named: str | None = None
+    """Words that are all among its names. An index serves this."""
     text: str | None = None
-    """Anywhere in the entry's JSON, in either case."""
+    """Words that are all in its data, actor, type or subject. No index serves this."""
+    only_first: bool = False
+    """Of the entries about one id."""
+    among: Sequence[int] | None = None
+    """Positions."""
     times: Filters = field(default_factory=Filters)
     after: int = 0
     before: int = END
@@ -57,8 +70,18 @@ class Listing:
     cut_short: bool = False
     """The search stopped at `older` before it had filled the page."""
 
+    @property
+    def subjects(self) -> list[str]:
+        return [entry.subject for entry in self.entries]
+
 
 async def newest(queries: Queries, wanted: EntryFilter, limit: int = PAGE) -> Listing:
+    if wanted.named:
+        span = wanted.after, wanted.before
+        among = await positions_named(queries, wanted.named, wanted.type, *span, SEARCHED + 1)
+        if not among:
+            return Listing([])
+        wanted = replace(wanted, among=among)
     # The index on type is in order within one version, so each version is read by itself.
     versions = [replace(wanted, type=each) for each in await queries.types_matching(wanted.type)]
     return merged([await _newest_of_type(queries, each, limit) for each in versions], limit)
@@ -85,25 +108,46 @@ async def _newest_of_type(queries: Queries, wanted: EntryFilter, limit: int) -> 
     }
     served = {lead, "type"} if lead in _INDEXED_FIELDS else {lead}
     tests = [held == value for name, (held, value) in equal.items() if value and name not in served]
-    if wanted.text:
-        as_written = json.dumps(wanted.text, ensure_ascii=False)[1:-1]
-        text = func.lower(func.convert_from(scanned.c.body, literal_column("'UTF8'")))
-        tests.append(func.strpos(text, func.lower(as_written)) > 0)
+    if wanted.only_first:
+        tests.append(scanned.c.aggregate_version == 1)
+    words = words_in(wanted.text) or [fold(wanted.text)] if wanted.text else []
+    if words:
+        tests.append(_may_hold(scanned.c.body, words))
+    most = _CANDIDATES if words else limit + 1
     rows = await queries.rows(
         select(scanned.c.position, scanned.c.stored)
         .where(*tests)
         .order_by(scanned.c.lead.desc(), scanned.c.position.desc())
-        .limit(limit + 1),
+        .limit(most),
         in_order=True,
     )
-    found = [entry_in(row) for _, row in rows[:limit]]
-    if len(rows) > limit:
-        return Listing(found, rows[limit - 1]["position"])
+    candidates = (entry_in(row) for _, row in rows)
+    found = [*islice((entry for entry in candidates if _holds(entry, words)), limit + 1)]
+    if len(found) > limit:
+        return Listing(found[:limit], found[limit - 1].position)
+    if len(rows) == most:
+        return Listing(found, rows[-1]["position"], cut_short=True)
     if tests:
         edge = scan.with_only_columns(scan.selected_columns.position).offset(SEARCHED - 1).limit(2)
         if len(last := await queries.rows(edge, in_order=True)) == 2:
             return Listing(found, last[0]["position"], cut_short=True)
     return Listing(found)
+
+
+def _may_hold(body: ColumnElement[bytes], words: Sequence[str]) -> ColumnElement[bool]:
+    """PostgreSQL folds only ASCII for certain, so any other text is left for `_holds` to judge."""
+    escaped = func.encode(body, literal_column("'escape'"), type_=Text).collate("C")
+    has_each = and_(*(func.strpos(func.lower(escaped), word) > 0 for word in words))
+    return (func.octet_length(escaped) > func.octet_length(body)) | has_each
+
+
+def _holds(entry: Entry, words: Sequence[str]) -> bool:
+    """Its links to other entries are left out, so that a hash never finds the next entry."""
+    if not words:
+        return True
+    parts = entry.data, entry.actor, entry.type, entry.subject
+    written = fold(json.dumps(parts, ensure_ascii=False))
+    return all(word in written for word in words)
 
 
 def _scan(wanted: EntryFilter) -> tuple[Select[*tuple[Any, ...]], str | None]:
@@ -116,9 +160,12 @@ def _scan(wanted: EntryFilter) -> tuple[Select[*tuple[Any, ...]], str | None]:
     }
     position = mentions.c.position if wanted.mentions else entries.c.position
     scan: Select[*tuple[Any, ...]] = select(
-        position, entries.c.type, entries.c.actor, entries.c.body, stored
+        position, *entries.c["type", "actor", "aggregate_version", "body"], stored
     ).where(position > wanted.after, position < wanted.before)
     scan = scan.where(*wanted.times.in_time(entries.c.time))
+    if wanted.among is not None:
+        scan = scan.where(position == any_(literal(wanted.among, ARRAY(BigInteger))))
+        return scan.add_columns(position.label("lead")).order_by(position.desc()), None
     if wanted.mentions:
         scan = scan.join_from(mentions, entries, position == entries.c.position)
     name = next((name for name, (_, value) in indexes.items() if value), None)
@@ -130,17 +177,18 @@ def _scan(wanted: EntryFilter) -> tuple[Select[*tuple[Any, ...]], str | None]:
 
 
 async def latest_about(
-    queries: Queries, ids: Collection[str], kinds: Collection[str]
+    queries: Queries, ids: Collection[str], kinds: Collection[str], *, first: bool = False
 ) -> dict[str, Entry]:
-    """For each id that has one, the last entry of these kinds whose subject it is."""
+    """For each id that has one, the last entry of these kinds whose subject it is, or the first."""
     asked = _unnested(ids)
     # As an expression, the kind cannot draw the query away from the subject's index.
     noun, verb = (func.split_part(entries.c.type, ".", part) for part in (2, 3))
+    order = entries.c.subject, entries.c.position
     latest = (
         select(stored)
         .where(by_index(entries.c.subject, asked.c.id))
         .where(func.concat_ws(".", noun, verb) == any_(literal([*kinds], ARRAY(Text))))
-        .order_by(entries.c.subject.desc(), entries.c.position.desc())
+        .order_by(*(key if first else key.desc() for key in order))
     )
     return await _first_for_each(queries, asked, latest)
 
@@ -170,6 +218,19 @@ async def latest_naming(
         .join_from(named, entry, true())
         .where(of_kind(entry.c.type, kind), data_field(entry.c.body, name) == asked.c.id)
         .order_by(named.c.id.desc(), named.c.position.desc())
+    )
+    return await _first_for_each(queries, asked, latest)
+
+
+async def latest_with(
+    queries: Queries, values: Collection[str], kind: str, name: str
+) -> dict[str, Entry]:
+    """As `latest_naming`, for a field that holds no id, and has an index of its own."""
+    asked = _unnested(values)
+    latest = (
+        select(stored)
+        .where(of_kind(entries.c.type, kind), data_field(entries.c.body, name) == asked.c.id)
+        .order_by(entries.c.scope.desc(), entries.c.position.desc())
     )
     return await _first_for_each(queries, asked, latest)
 

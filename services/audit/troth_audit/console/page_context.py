@@ -1,6 +1,6 @@
 """One request's reading of its project. Whatever it reads is checked before the page is sent."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -22,13 +22,13 @@ Words = Annotated[str, Field(max_length=200)]
 
 _NAMING = (
     *("protocol.declared", "model.registered", "dataset.built", "dataset.requested"),
-    *("comparator.declared", "bundle.released"),
+    *("comparator.declared", "bundle.released", "study.started", "snapshot.pinned"),
 )
-_NAMED = ("protocol_id", "model_id", "dataset_id", "scorer_id", "bundle_id")
+_NAMED = ("protocol_id", "model_id", "dataset_id", "scorer_id", "bundle_id", "study_id")
 
 
-class ListFilters(BaseModel, extra="forbid"):
-    """A misspelt filter is refused, since ignoring it would answer another question."""
+class ListFilters(BaseModel, extra="ignore"):
+    """Mail and chat programs add parameters of their own to a link."""
 
     before: int = Field(END, ge=1, le=END)
 
@@ -42,6 +42,9 @@ class ListFilters(BaseModel, extra="forbid"):
 class Search(ListFilters):
     q: Words | None = None
 
+    def among(self, kind: str) -> EntryFilter:
+        return EntryFilter(type=kind, named=self.q, before=self.before)
+
 
 class PageContext:
     """Reads entries for one page, decodes them, and remembers them for their proofs."""
@@ -49,7 +52,10 @@ class PageContext:
     def __init__(self, request: Request, audit: CurrentAudit, queries: CurrentQueries) -> None:
         self.audit = audit
         self.queries = queries
+        self.project: str = request.state.caller.project
         self._request = request
+        self._to_name: set[str] = set()
+        self._named: dict[str, Entry] | None = None
         self._read: dict[int, Entry] = {}
         self._unreadable: dict[int, UnreadableEvent] = {}
 
@@ -81,6 +87,23 @@ class PageContext:
         found = await listing.latest_naming(self.queries, ids, kind, field)
         return {id_: self.read(entry) for id_, entry in found.items()}
 
+    async def latest_with(self, values: Collection[str], kind: str, field: str) -> dict[str, Entry]:
+        found = await listing.latest_with(self.queries, values, kind, field)
+        return {value: self.read(entry) for value, entry in found.items()}
+
+    def will_name(self, ids: Iterable[str]) -> None:
+        """For ids that are in no top-level field of an entry that the page has read."""
+        self._to_name.update(ids)
+
+    async def named(self) -> dict[str, Entry]:
+        """The entry that names each id on the page. Ask once all the rest has been read."""
+        if self._named is None:
+            read = self._read.values()
+            self.will_name(str(e.data[key]) for e in read for key in _NAMED if key in e.data)
+            found = await listing.latest_about(self.queries, self._to_name, _NAMING, first=True)
+            self._named = {id_: self.read(entry) for id_, entry in found.items()}
+        return self._named
+
     async def one(self, id_: str, *kinds: str) -> Entry:
         """The entry that a page is about, without which there is no page."""
         found = (await self.latest_about([id_], *kinds)).get(id_)
@@ -105,8 +128,7 @@ class PageContext:
             )
 
     async def render(self, template: str, **values: Any) -> Response:
-        ids = {str(e.data[key]) for e in self._read.values() for key in _NAMED if key in e.data}
-        named = await self.latest_about(ids, *_NAMING)
+        named = await self.named()
         protocols = [id_ for id_, entry in named.items() if "terms" in entry.data]
         withdrawn = await self.latest_about(protocols, "protocol.withdrawn")
         check = await prove_entries(self.audit, self._read.values())

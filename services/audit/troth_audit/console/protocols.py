@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from troth_audit import queries
-from troth_audit.console.listing import END, EntryFilter, mentioned_more_than
+from troth_audit.console.listing import END, mentioned_more_than
 from troth_audit.console.page_context import CurrentPage, Search
-from troth_audit.console.reports import VerdictFilters, verdict_filter
 from troth_audit.console.routing import page_router
+from troth_audit.console.verdicts import VerdictFilters, verdict_filter
 from troth_contracts.base import Id
 from troth_contracts.protocol import ProtocolTerms
 from troth_reports.criteria import criteria_in_words, rules_that_do_not_decide
@@ -23,16 +23,12 @@ _VERDICTS, _STEPS = 5, 100
 
 @router.get("/console/protocols")
 async def list_protocols(page: CurrentPage, filters: Annotated[Search, Query()]) -> Response:
-    listed = await page.newest(
-        EntryFilter(type="protocol.declared", text=filters.q, before=filters.before)
-    )
-    ids = [entry.subject for entry in listed.entries]
+    listed = await page.newest(filters.among("protocol.declared"))
     return await page.render(
         "protocols.html",
         listed=listed,
         filters=filters,
-        withdrawals=await page.latest_about(ids, "protocol.withdrawn"),
-        verdicts=await page.latest_naming(ids, "verdict.issued", "protocol_id"),
+        verdicts=await page.latest_naming(listed.subjects, "verdict.issued", "protocol_id"),
     )
 
 

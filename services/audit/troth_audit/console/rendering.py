@@ -13,17 +13,18 @@ from fastapi.responses import HTMLResponse
 from jinja2 import ChainableUndefined, Environment, PackageLoader
 
 from troth_contracts.events import kind_of
-from troth_reports.formatting import in_reading_order
+from troth_reports.formatting import in_reading_order, percent
 from troth_reports.jobs import why_failed
+from troth_reports.verdict.sentences import MATCHED_BY, NO_LOOK_ON_RECORD
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    filters = values.get("filters")
+    in_force = filters.model_dump(exclude_defaults=True) if filters else {}
+
     def here(**changes: object) -> str:
         """This page's address, with its filters kept."""
-        kept = {
-            name: value for name, value in (dict(request.query_params) | changes).items() if value
-        }
-        return f"?{urlencode(kept)}"
+        return "?" + urlencode({name: v for name, v in (in_force | changes).items() if v})
 
     values |= {name: getattr(request.state, name, None) for name in ("caller", "has_choice")}
     values |= {"here": here, "path": request.scope["path"]}
@@ -54,12 +55,14 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals |= {"MATCHED_BY": MATCHED_BY, "NO_LOOK_ON_RECORD": NO_LOOK_ON_RECORD}
     environment.filters |= {
         "kind": lambda entry: _kind(entry.type),
         "kind_of": _kind,
         "why_failed": why_failed,
         "moment": _moment,
-        "thousands": "{:,}".format,
+        "thousands": lambda number: f"{number or 0:,}",
+        "percent": percent,
         "base64": lambda raw: b64encode(raw).decode(),
         "indented": lambda document: json.dumps(document, indent=2, ensure_ascii=False),
     }

@@ -1,20 +1,19 @@
-"""Verdicts and backtests: their lists, and each one's report."""
+"""The report of a verdict, a trial or a backtest, and its downloads."""
 
 import asyncio
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import Query, Response
-from fastapi.responses import PlainTextResponse
+from fastapi import Response
 
-from troth_audit.console.listing import EntryFilter
-from troth_audit.console.page_context import CurrentPage, ListFilters, PageContext
+from troth_audit.console import backtests
+from troth_audit.console.page_context import CurrentPage, PageContext
 from troth_audit.console.routing import page_router
 from troth_contracts.backtests import BacktestReport
 from troth_contracts.base import Id
 from troth_contracts.errors import FailedPrecondition
 from troth_contracts.events import kind_of
 from troth_contracts.ledger import Entry
-from troth_contracts.report import Overall, Report
+from troth_contracts.report import Report
 from troth_reports.backtest.html import backtest_section
 from troth_reports.verdict.decision import OnRecord, decide
 from troth_reports.verdict.export import report_csv
@@ -26,45 +25,6 @@ _EVALUATION = (
     *("evaluation.requested", "evaluation.failed", "verdict.issued"),
     *("trial.requested", "trial.failed", "trial.completed"),
 )
-_BACKTEST = (
-    *("backtest.requested", "backtest.failed", "backtest.completed"),
-    *("scoring.requested", "scoring.sealed"),
-)
-
-
-class VerdictFilters(ListFilters):
-    protocol: Id | None = None
-    overall: Overall | None = None
-    standing: Literal["confirmatory", "exploratory"] | None = None
-
-
-def verdict_filter(filters: VerdictFilters) -> EntryFilter:
-    confirmatory = filters.standing and str(filters.standing == "confirmatory").lower()
-    return EntryFilter(
-        type="verdict.issued",
-        mentions=filters.protocol,
-        fields={
-            "protocol_id": filters.protocol,
-            "overall": filters.overall,
-            "confirmatory": confirmatory,
-        },
-        before=filters.before,
-    )
-
-
-@router.get("/console/verdicts")
-async def list_verdicts(page: CurrentPage, filters: Annotated[VerdictFilters, Query()]) -> Response:
-    protocol = filters.protocol and await page.one(filters.protocol, "protocol.declared")
-    listed = await page.newest(verdict_filter(filters))
-    return await page.render("verdicts.html", listed=listed, filters=filters, protocol=protocol)
-
-
-@router.get("/console/verdicts/latest")
-async def latest_verdict(page: CurrentPage) -> Response:
-    """What an open list asks again and again, so that it is built only when there is news."""
-    listed = await page.newest(EntryFilter(type="verdict.issued"), 1)
-    warned = "damaged" if await page.audit.scanner.damage() else ""
-    return PlainTextResponse("".join(entry.hash for entry in listed.entries) + warned)
 
 
 @router.get("/console/reports/{report_id}")
@@ -95,16 +55,9 @@ async def download_report(
     return _download(flat, f"{report_id}.csv", "text/csv")
 
 
-@router.get("/console/backtests")
-async def list_backtests(page: CurrentPage, filters: Annotated[ListFilters, Query()]) -> Response:
-    listed = await page.newest(EntryFilter(type=_BACKTEST[0], before=filters.before))
-    states = await page.latest_about({entry.subject for entry in listed.entries}, *_BACKTEST)
-    return await page.render("backtests.html", listed=listed, states=states)
-
-
 @router.get("/console/backtests/{backtest_id}")
 async def show_backtest(page: CurrentPage, backtest_id: Id) -> Response:
-    entry, section = await page.one(backtest_id, *_BACKTEST), None
+    entry, section = await page.one(backtest_id, *backtests.STATES), None
     if "report_fingerprint" in entry.data:
         stored = await _stored(page, entry)
         section = await asyncio.to_thread(
@@ -115,7 +68,7 @@ async def show_backtest(page: CurrentPage, backtest_id: Id) -> Response:
 
 @router.get("/console/backtests/{backtest_id}/report.json")
 async def download_backtest(page: CurrentPage, backtest_id: Id) -> Response:
-    stored = await _stored(page, await page.one(backtest_id, *_BACKTEST))
+    stored = await _stored(page, await page.one(backtest_id, *backtests.STATES))
     return _download(stored, f"{backtest_id}.json", "application/json")
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 
+from troth_audit.console.failures import refusal_for
 from troth_audit.console.rendering import render
 from troth_audit.console.sessions import Sessions
 from troth_contracts.base import DEFAULT_PROJECT
@@ -18,10 +18,10 @@ from troth_contracts.errors import (
     Unauthenticated,
 )
 from troth_domain.commands import ALL_PROJECTS
-from troth_runtime.http.problems import STATUS, invalid_request, note_loss
+from troth_runtime.http.problems import STATUS, note_loss
 
 HOME = "/console/verdicts"
-_PAGE = r"/console(/\w+(\.\w+)?)+(\?[!-~]*)?"
+_PAGE = r"/console(/[\w-]+(\.\w+)?)+(\?[!-~]*)?"
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
@@ -60,10 +60,8 @@ class _OpenPage(APIRoute):
             try:
                 await self.admit(request)
                 response = await handle(request)
-            except RequestValidationError as error:
-                response = _refusal(request, invalid_request(error))
-            except TrothError as error:
-                response = _refusal(request, error)
+            except Exception as error:
+                response = _refusal(request, refusal_for(error))
             response.headers.update(_HEADERS)
             response.headers.setdefault("Cache-Control", "no-store")
             return response
@@ -102,13 +100,17 @@ def sign_in_page(request: Request, then: str, error: TrothError | None = None) -
     return render(request, "sign_in.html", status, then=then, error=error)
 
 
-def _refusal(request: Request, error: TrothError) -> Response:
+def _refusal(request: Request, error: TrothError | None) -> Response:
     if isinstance(error, Unauthenticated):
         query = request.scope["query_string"].decode("latin-1")
-        return sign_in_page(request, request.scope["path"] + (query and f"?{query}"), error)
-    note_loss(error)
-
-    return render(request, "error.html", STATUS[error.code], error=error)
+        asked = request.scope["path"] + (query and f"?{query}")
+        response = sign_in_page(request, asked, error)
+        if request.method == "GET" and request.headers.get("sec-fetch-dest") in (None, "document"):
+            sessions_of(request).remember(request, response, local_page(asked))
+        return response
+    if error:
+        note_loss(error)
+    return render(request, "error.html", STATUS[error.code] if error else 500, error=error)
 
 
 def _from_elsewhere(request: Request) -> bool:

@@ -24,6 +24,8 @@ MAX_TOKEN_BYTES = 8000
 _COOKIE_TOKEN_BYTES = 2000
 _STORED = "stored "  # No token holds a space.
 _PATH = "/console"
+_ASKED_SECONDS = 1800
+_ASKED_CHARACTERS = 700
 
 
 class Sessions:
@@ -33,6 +35,7 @@ class Sessions:
         # Cookies know no ports, so two stacks on one machine need different names.
         self._name = f"troth-{sha256(keyring.name.encode()).hexdigest()[:8]}-0"
         self._choice = f"{self._name}-in"
+        self._asked = f"{self._name}-then"
         self._stored = StoredTokens(store, "sessions/v1", timedelta(seconds=SESSION_SECONDS))
 
     async def open(self, request: Request, response: Response, token: str) -> None:
@@ -49,6 +52,16 @@ class Sessions:
 
     def chosen(self, request: Request) -> str | None:
         return request.cookies.get(self._choice)
+
+    def remember(self, request: Request, response: Response, page: str | None) -> None:
+        """The page that was asked for before signing in, since a link cannot know it."""
+        if page and len(page) <= _ASKED_CHARACTERS:
+            _set_cookie(request, response, self._asked, page, _ASKED_SECONDS)
+        elif self.remembered(request):
+            response.delete_cookie(self._asked, _PATH)
+
+    def remembered(self, request: Request) -> str:
+        return request.cookies.get(self._asked, "")
 
     async def token(self, request: Request) -> str:
         if not request.cookies.get(self._name):
@@ -88,11 +101,13 @@ def token_too_long() -> TooLarge:
     )
 
 
-def _set_cookie(request: Request, response: Response, name: str, value: str) -> None:
+def _set_cookie(
+    request: Request, response: Response, name: str, value: str, seconds: int = SESSION_SECONDS
+) -> None:
     response.set_cookie(
         name,
         value,
-        SESSION_SECONDS,
+        seconds,
         path=_PATH,
         secure=_over_tls(request),
         httponly=True,

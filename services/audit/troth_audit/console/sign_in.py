@@ -32,15 +32,20 @@ async def issue_link(request: Request, audit: CurrentAudit) -> SignInLink:
 
 @router.get(_SIGN_IN)
 async def follow_link(
-    request: Request, audit: CurrentAudit, code: str | None = None, project: str | None = None
+    request: Request,
+    audit: CurrentAudit,
+    code: str | None = None,
+    project: str | None = None,
+    then: str | None = None,
 ) -> Response:
+    then = local_page(then or sessions_of(request).remembered(request))
     if code is None:
-        return sign_in_page(request, HOME)
+        return sign_in_page(request, then)
     try:
         project = project and checked_project(project)
-        return await _signed_in(request, await links.redeem(audit.blobs.store, code), HOME, project)
+        return await _signed_in(request, await links.redeem(audit.blobs.store, code), then, project)
     except TrothError as error:
-        return sign_in_page(request, HOME, error)
+        return sign_in_page(request, then, error)
 
 
 @router.post(_SIGN_IN)
@@ -76,6 +81,7 @@ async def _signed_in(
     sessions = sessions_of(request)
     await sessions.open(request, response, token)
     sessions.choose(request, response, project)
+    sessions.remember(request, response, None)
     return response
 
 

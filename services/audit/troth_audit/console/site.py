@@ -7,14 +7,29 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from troth_audit.console import bypasses, holdouts, ledger, projects, protocols, reports, sign_in
+from troth_audit.console import (
+    backtests,
+    bypasses,
+    erasures,
+    holdouts,
+    human_checks,
+    ledger,
+    models,
+    projects,
+    protocols,
+    reports,
+    sign_in,
+    studies,
+    verdicts,
+)
+from troth_audit.console.failures import no_such_page
 from troth_audit.console.rendering import static_file
 from troth_audit.console.routing import HOME, page_router
-from troth_contracts.errors import NotFound
 from troth_reports.formats.html import stylesheet
 
 _MEDIA_TYPES = {
     "console.css": "text/css",
+    "forms.js": "text/javascript",
     "live.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
@@ -33,7 +48,7 @@ async def go_home() -> Response:
 
 @_open.get("/console/static/{name}")
 async def get_static(
-    request: Request, name: Literal["console.css", "live.js", "icon.svg"]
+    request: Request, name: Literal["console.css", "forms.js", "live.js", "icon.svg"]
 ) -> Response:
     content, tag = _asset(name)
     headers = {"ETag": tag, "Cache-Control": "no-cache"}
@@ -43,8 +58,8 @@ async def get_static(
 
 
 @_elsewhere.get("/console/{rest:path}")
-async def no_such_page() -> Response:
-    raise NotFound("no_such_page", "The console has no such page. Choose one from the menu.")
+async def refuse_other_pages() -> Response:
+    raise no_such_page()
 
 
 @cache
@@ -56,6 +71,10 @@ def _asset(name: str) -> tuple[bytes, str]:
 routers = [
     _for_programs,
     _open,
-    *(area.router for area in (sign_in, projects, reports, protocols, holdouts, bypasses, ledger)),
+    *(area.router for area in (sign_in, projects, verdicts, reports, models, human_checks)),
+    *(
+        area.router
+        for area in (protocols, studies, holdouts, backtests, bypasses, erasures, ledger)
+    ),
     _elsewhere,
 ]

@@ -5,7 +5,7 @@ from functools import partial
 
 from troth_contracts.datasets import DatasetRecord
 from troth_contracts.errors import NotFound
-from troth_contracts.holdouts import AccessRecord, Look, Outlook, OutsideLookRequest
+from troth_contracts.holdouts import AccessRecord, HoldoutStatus, Look, Outlook, OutsideLookRequest
 from troth_domain import holdouts, target_sets
 from troth_domain.attempts import NO_ATTEMPTS
 from troth_domain.commands import Caller
@@ -41,6 +41,16 @@ class Looks:
     async def preview(self, project: str, look: Look) -> Outlook:
         records = await self._runtime.within(project).current()
         return holdouts.preview(look, await self._load(look, None, records))
+
+    async def status(self, records: ReadModel, dataset: DatasetRecord) -> HoldoutStatus:
+        if dataset.study:
+            return HoldoutStatus(state="of_a_study")
+        if dataset.counts and not dataset.counts.splits.get("test"):
+            return HoldoutStatus(state="no_test_rows")
+        history = await _load_history(self._overlaps, dataset, records)
+        under = {each.protocol_id for each in history.in_this_project(history.accesses)}
+        protocols = await records.get_each(PROTOCOLS, sorted(filter(None, under)))
+        return holdouts.status(history, [*protocols.values()])
 
     async def record_outside(
         self, caller: Caller, name: str, request: OutsideLookRequest

@@ -9,9 +9,19 @@ const news = control.querySelector("[role=status]");
 
 const rowsOf = (page) => [...page.querySelectorAll("tr[id]")];
 
+const seen = new Set(rowsOf(document).map((row) => row.id));
+const count = { arrived: 0, exact: true };
+
+function tell(words) {
+  if (news.textContent !== words) news.textContent = words;
+}
+
 function adopt(page) {
-  const known = new Set(rowsOf(document).map((row) => row.id));
-  const arrived = rowsOf(page).filter((row) => !known.has(row.id)).map((row) => row.id);
+  const arrived = rowsOf(page).map((row) => row.id).filter((id) => !seen.has(id));
+  for (const id of arrived) seen.add(id);
+  count.arrived += arrived.length;
+  // With every row new, still more may have come, and gone on to the next page.
+  if (arrived.length && arrived.length === rowsOf(page).length && page.querySelector("[rel=next]")) count.exact = false;
   const focused = document.activeElement;
   const place = focused.closest("tr[id]")?.id ?? focused.closest("[data-live]")?.id;
 
@@ -26,7 +36,7 @@ function adopt(page) {
     (same ?? document.getElementById("main")).focus({ preventScroll: true });
   }
   for (const id of arrived) document.getElementById(id).classList.add("arrived");
-  if (arrived.length) news.textContent = `${arrived.length} new`;
+  tell(count.arrived ? `${count.arrived}${count.exact ? "" : " or more"} new` : "");
 }
 
 async function read(address) {
@@ -44,13 +54,12 @@ async function follow() {
       const latest = await read("/console/verdicts/latest");
       if (latest !== shown.latest || Date.now() - shown.at > RECHECK_MS) {
         const page = await read(location.href);
-        if (shown.latest === null) news.textContent = "";
         adopt(new DOMParser().parseFromString(page, "text/html"));
         shown = { latest, at: Date.now() };
       }
     } catch {
       shown.latest = null;
-      news.textContent = "No answer from Troth: this list may be out of date.";
+      tell("No answer from Troth: this list may be out of date.");
     }
   }
   setTimeout(follow, PAUSE_MS);
