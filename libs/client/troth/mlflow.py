@@ -27,7 +27,11 @@ def log_verdict(client: "Client", evaluation: Ref, run_id: str | None = None) ->
 
     `client` fetches the receipt. The run is `run_id`, or else the active one. The tags are written
     last, so a run that has them has the receipt too. They are only a copy: what proves the verdict
-    is the artifact troth/<report id>/receipt.json.
+    is the artifact `troth/REPORT_ID/receipt.json`, beside report.json and report.html.
+
+    The tags are `troth.overall`, `troth.confirmatory`, and the ids and fingerprints of the report
+    and the protocol. The metrics are `model`, `reference`, `improvement`, `ci_lower` and
+    `ci_upper`, under `troth/LABEL/METRIC/REFERENCE/`.
 
     >>> troth.mlflow.log_verdict(client, client.evaluate("gbdt"))
     """

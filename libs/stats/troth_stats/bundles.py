@@ -4,6 +4,8 @@ Bundles of independent units are independent too, so a bootstrap of them estimat
 distribution, as in the method of random groups. With over 13,000 of them, a standard error moves
 by about 0.6%, where 2,000 resamples leave 1.6%. The draws then fit in the processor's cache, and a
 sum is taken over the rows once, and not once for each resample.
+
+Bundles begin above 65,536 units in a stratum. There are at most 16,384, of equal size.
 """
 
 from dataclasses import dataclass

@@ -2,6 +2,9 @@
 
 It is put together from each side's own interval, by the method of variance estimates recovery
 (Zou and Donner, 2008; for proportions, Newcombe, 1998). So it keeps each side's skew and guards.
+
+Where entities have rows on both sides, it allows for the worst correlation that they could
+cause, which makes it up to 41% wider.
 """
 
 import math

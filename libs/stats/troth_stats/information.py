@@ -4,6 +4,9 @@ Boundaries for even looks hold while each look is at least as correlated with th
 looks are. Entities that recur only raise the correlation. It falls when the later rows carry more:
 larger entities, heavier weights, or most of a slice or of a class. Then a look is nearly a fresh
 chance, and its boundary must rise (Lan and DeMets, 1989, on two scales of time).
+
+So a look that adds over 1.2 times its even share, by more than chance explains, spends the same
+alpha at its real correlation with the look before.
 """
 
 import math

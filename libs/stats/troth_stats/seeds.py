@@ -1,4 +1,8 @@
-"""Seeds by name, so that adding one random stream never moves another."""
+"""Seeds by name, so that adding one random stream never moves another.
+
+A stream's seed is the first 64 bits of a SHA-256 over the root seed, a name and a purpose.
+Entities take their draws in sorted order.
+"""
 
 import hashlib
 

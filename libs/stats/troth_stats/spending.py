@@ -1,6 +1,10 @@
 """Group-sequential boundaries, by Lan and DeMets's O'Brien-Fleming spending function.
 
 Every alpha here is two-sided, as a protocol's is: half of it is the chance of a false pass.
+
+By the share t of a study's rows, false passes total 2 - 2 Phi(z / sqrt(t)), where z is the
+normal quantile of 1 - alpha / 4. No boundary is above 8. The resamples do not reach an early look's
+tails, so there a bound is the further of the most extreme resample and the interval's own formula.
 """
 
 import math

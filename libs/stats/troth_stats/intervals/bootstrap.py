@@ -1,4 +1,10 @@
-"""The bootstrap distribution of a metric's value, or of its difference from another's."""
+"""The bootstrap distribution of a metric's value, or of its difference from another's.
+
+Every metric is recomputed in each resample, k included, and a macro average is taken over the
+classes that the resample has. A resample in which the metric is undefined is left out. If more than
+half are, the reason is `too_few_units`. Several runs of a scorer are pooled by averaging their
+metrics within each resample, so runs add no units.
+"""
 
 import math
 from collections.abc import Sequence

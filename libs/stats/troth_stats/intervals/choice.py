@@ -1,4 +1,12 @@
-"""Which interval a metric gets by default, and what that interval cannot speak for."""
+"""Which interval a metric gets by default, and what that interval cannot speak for.
+
+- A share of 0/1 values with one unweighted row for each entity gets the interval for counts.
+  That is `accuracy`, `recall`, `specificity`, `fpr`, `missed`, and a `mean` of passes.
+- A gain in `r2` is the gain in `rmse`, rescaled as a quotient. So at a margin of 0 the two agree.
+- A quantile gets order statistics, and any other figure the guarded bootstrap.
+
+Uneven weights or entity sizes count as unbounded, unless five units share the largest.
+"""
 
 from collections.abc import Sequence
 

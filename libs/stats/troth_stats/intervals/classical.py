@@ -1,4 +1,9 @@
-"""DeLong's, McNemar's and the paired t method, for one row for each entity."""
+"""DeLong's, McNemar's and the paired t method, for one row for each entity.
+
+All are two-sided. DeLong's is normal, with his variance, and the paired t is Student's.
+McNemar's has Tango's score interval with a continuity correction of 1, or Wilson's for one scorer,
+and an exact binomial p-value.
+"""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""Intervals for values of 0 or 1, one for each unit. They use no resample, and so no seed."""
+"""Intervals for values of 0 or 1, one for each unit. They use no resample, and so no seed.
+
+A difference has Tango's score interval, with a continuity correction of 1 above 0. It is no
+narrower than the exact binomial bounds on wins and on losses imply. One scorer has Clopper and
+Pearson's.
+"""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,33 @@
-"""The guarded interval. A bootstrap cannot draw what the sample missed, so it allows for that."""
+"""The guarded interval. A bootstrap cannot draw what the sample missed, so it allows for that.
+
+On each side it is the wider of the percentile bound and a reach that combines two allowances.
+
+The score allowance h solves h^2 = t^2 (v + s h), as Wilson's interval does:
+
+- m is the units that the metric rests on: the rarest class for `auc` and the like, the flagged for
+  `precision`, those and the positives for `f1`, and all for an average. Where entities differ in
+  size, it is Kish's effective number.
+- t is Student's quantile on m - 1 degrees of freedom.
+- v is the resamples' variance, times m / (m - 1).
+- s is how fast the variance grows on that side: the resamples' third cumulant over their second, or
+  0 on the short side.
+
+Under serial dependence, m counts blocks of length L, and v is raised by 3 L^2 / (2 L^2 + 1). That
+is the part of the variance that blocks miss when each value sums the last L periods.
+
+The unseen allowance is q times the room. A kind of unit with the share q = 1 - (alpha / 2)^(1/m)
+stays out of alpha / 2 of all samples. For a list, m is at most the entities in it, and for a
+ranking by score it counts entities of any size alike. The room is how far such units could move the
+figure:
+
+- For counts, and averages with bounds, one scorer is at its worst and the other at its best.
+- For other bounded metrics, such as `auc`, one is at its extreme and the other as usual.
+- For unbounded ones, it is the largest difference seen in a unit, which fades once more than about
+  20 units differ.
+
+The two allowances combine as the eighth root of the sum of their eighth powers, or for an unbounded
+metric with fourth powers.
+"""
 
 import math
 from dataclasses import dataclass

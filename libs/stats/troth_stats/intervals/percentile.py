@@ -1,4 +1,10 @@
-"""The plain percentile interval, with the p-value that agrees with it."""
+"""The plain percentile interval, with the p-value that agrees with it.
+
+Of B resamples, the bounds are the kth smallest and the kth largest, with k = floor((B + 1) x
+alpha / 2). The p-value is 2 (c + 1) / (B + 1), where c resamples are at 0 or beyond it. Where k or
+c is 0, the normal curve with the resamples' standard deviation carries on from the most extreme
+one. So simultaneous intervals and Holm's adjustment need no further resamples.
+"""
 
 import math
 from dataclasses import dataclass

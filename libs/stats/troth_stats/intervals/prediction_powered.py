@@ -3,6 +3,10 @@
 The estimate is that of prediction-powered inference with a tuned weight (PPI++; Angelopoulos, Duchi
 and Zrnic, 2023). Its usual interval collapses when the judge agrees with every mark in a small
 subset, so this one also allows for mistakes of a kind that the subset missed.
+
+It allows for skew too. Such mistakes harm more the more the judge is trusted, so the interval
+takes whichever weight makes it narrowest. A criterion's two values use their difference's weight,
+so they can differ a little from each scorer's own estimate.
 """
 
 import math

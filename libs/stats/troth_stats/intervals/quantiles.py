@@ -2,6 +2,11 @@
 
 The number of independent values below the true quantile is binomial, whatever their distribution.
 So two of the sorted values bound it exactly, and with too few values nothing does.
+
+A difference joins the two scorers' bounds by Zou and Donner's MOVER, with the correlation of
+their tails at its lower bound. An entity's rows count as one unit, or as more where the tail is
+spread over many entities even after allowing for unseen ones that lie wholly in it. A block of time
+counts as one.
 """
 
 import math

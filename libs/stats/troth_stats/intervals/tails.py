@@ -1,4 +1,19 @@
-"""What the guarded interval allows for a figure without limits, from the tails that are seen."""
+"""What the guarded interval allows for a figure without limits, from the tails that are seen.
+
+Published intervals pass `rmse` falsely 4% to 8% of the time under t5 errors, so the constants
+come from simulation. The slope s is 3.5 d / sqrt(n), where d is the furthest that one of n units
+moves the figure towards that side. On the long side it gains 14 g^2 a standard errors, where g is
+the figure's skewness and a is the same ratio for the power 1.5: the signed sum over the absolute
+sum.
+
+For squared errors the gain is at least o + w sqrt(z) k^0.75:
+
+- w is 0.5, or 7 for `r2` over several runs.
+- o rises from 0 to 0.1 as d goes from 0.2 to 0.26 standard errors.
+- k is the sum of the units' fourth powers over the squared sum of their squares.
+- z is how far a difference lies towards that side of 0, in one unit's standard deviations, and at
+  most 0.5.
+"""
 
 import math
 

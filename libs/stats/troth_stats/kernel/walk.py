@@ -2,6 +2,10 @@
 
 A ranking is a list of steps. A step is some positives and then some negatives: either all tied,
 or with every positive above every negative.
+
+Each scorer is sorted once. A resample is one byte of weight for each unit, and 64 are handled at
+once in vector registers. The point estimate is the same code with all weights 1. Counts stay
+integers until the last division.
 """
 
 import numpy as np

@@ -1,6 +1,10 @@
 """Resamples as weights: `weights[block, unit, lane]` is how often that resample drew that unit.
 
 A block's draws depend on the seed and the block's number alone, never on who fills it or when.
+
+The weights are Poisson counts with a mean just under 1, topped up with uniform draws to exactly
+the number of units. That is a multinomial sample, up to the rounding of the Poisson probabilities
+to 16 bits. Each block has its own SFC64 generator.
 """
 
 import math
