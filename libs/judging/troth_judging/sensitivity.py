@@ -188,7 +188,8 @@ def _stand_in_outcomes(sample: LabelSample, known: Array) -> Array:
         centre: Array = np.mean(runs, axis=0)
         total = known.var() if len(known) > 1 else 2 * centre.var()
         left = max(total - centre.var(), total / 10)
-        return np.asarray(centre + noise * np.sqrt(left) / noise.std())
+        drawn = centre + noise * np.sqrt(left) / noise.std()
+        return np.asarray(drawn.clip(*sample.label.range or (-np.inf, np.inf)))
     if all(are_probabilities(run, task) and not is_zero_or_one(run) for run in runs):
         chance = np.mean(runs, axis=0)
         share = chance.mean()

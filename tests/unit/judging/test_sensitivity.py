@@ -102,3 +102,12 @@ def test_for_any_other_measure_it_is_in_standard_deviations():
         protocol, LABELS, rows, scorers(rows, "cost", model=values, old=values)
     )
     assert found.standard_deviations == pytest.approx(stats.t.ppf(0.975, 49) / 50**0.5)
+
+
+def test_stand_in_outcomes_keep_to_the_labels_range():
+    truth, new, old = np.random.default_rng(0).random((3, 200))
+    labels = {"spend": LABELS["spend"].model_copy(update={"range": (0.0, 1.0)})}
+    dataset, protocol = targets(truth, "spend"), declared(labels=["spend"], metrics=["mae"])
+    sealed = scorers(dataset, "spend", model=new, old=old)
+    [estimate] = smallest_gains(protocol, labels, dataset, sealed)
+    assert 0.02 < estimate.gain < 0.08
