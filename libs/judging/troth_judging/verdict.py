@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from importlib.metadata import version
 
 from troth_contracts.errors import DataLoss, FailedPrecondition
-from troth_contracts.evidence import Measurement
+from troth_contracts.evidence import Evidence, Measurement
 from troth_contracts.protocol import ProtocolTerms
 from troth_contracts.report import (
     Basis,
@@ -62,7 +62,7 @@ def conclude(
         overall=overall(judged),
         criteria=tuple(judged),
         error_control=_error_control(terms, judged),
-        unseen_share=_unseen_share(terms, judged),
+        unseen_share=_unseen_share(terms, judged, evidence),
         protocol_fingerprint=basis.protocol_fingerprint,
         provenance=terms.provenance,
         recompute=_recompute(terms, measurement, basis),
@@ -136,10 +136,13 @@ def _error_control(terms: ProtocolTerms, judged: Iterable[Criterion]) -> ErrorCo
     return "unbounded" if any(one.unbounded for one in judged) else "interval"
 
 
-def _unseen_share(terms: ProtocolTerms, judged: Iterable[Criterion]) -> float | None:
-    units = min((one.units for one in judged if one.unbounded), default=0)
-    if terms.human_check:  # The marks are all that show what the judge gets wrong.
-        units = min(units, terms.human_check.units)
+def _unseen_share(
+    terms: ProtocolTerms, judged: Iterable[Criterion], evidence: Evidence
+) -> float | None:
+    units: float = min((one.units for one in judged if one.unbounded), default=0)
+    if units and evidence.human_marks:
+        # The marks are all that show what the judge gets wrong, and a slice has its share of them.
+        units *= evidence.human_marks.units / evidence.support[0].units
     blocks = units / (terms.method.block_length or 1)
     return unseen_share(blocks, terms.alpha_per_look) if units else None
 

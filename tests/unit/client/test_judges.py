@@ -139,3 +139,20 @@ def test_a_judge_that_favours_the_model_seldom_passes_it():
     corrected, judge_alone, _ = judges.pass_rates(judges.WORLDS[0], 150)
     assert corrected <= 0.05
     assert judge_alone > 0.8
+
+
+def test_a_plan_leaves_room_for_the_fewest_marks_and_says_how_many_it_takes():
+    found = troth.plan(compared(suite(marked=60, gain=0.1)), effect=0.9)
+    assert found.units == 20 * 600 / 60
+    assert "Each size takes human marks on 10.0% of it, as the pilot has." in found.notes
+
+
+def test_a_slice_speaks_only_for_as_rare_a_case_as_its_own_marks_could_show():
+    judge, marks = np.random.default_rng(0).normal(size=(2, 600))
+    terms = {"name": "p", "provenance": "fixture"}
+    terms["labels"] = [{"name": "rating", "task": "measure", "objective": "maximize"}]
+    terms["criteria"] = [{"metric": "mean", "each": "half", "at_least": -9}]
+    human = {"model": [mark if row % 10 == 0 else None for row, mark in enumerate(marks)]}
+    halves = {"half": np.arange(600) < 300}
+    verdict = troth.compare(None, judge, protocol=terms, human=human, slices=halves).report.verdict
+    assert (1 - verdict.unseen_share) ** 30 == pytest.approx(0.025)

@@ -119,6 +119,8 @@ def plan(pilot: Any = None, **aim: Any) -> Plan:
                 "The effect is the pilot's own, and a pilot that looks good is often lucky. Give "
                 "as `effect` the smallest improvement that would matter."
             )
+        if (marked := _share_marked(report)) < 1:
+            notes.append(f"Each size takes human marks on {marked:.1%} of it, as the pilot has.")
     if wanted.sequential:
         sizings = [replace(it, alpha=wanted.alpha, study_looks=wanted.looks) for it in sizings]
         if rows_each > 1:
@@ -140,6 +142,8 @@ def plan(pilot: Any = None, **aim: Any) -> Plan:
         )
     if any(METRICS[need.metric].is_list for need in needs):
         notes.append("A list metric gains power only if the list grows with the units.")
+    if counts := [need.metric for need in needs if METRICS[need.metric].is_count]:
+        notes.append(f"{counts[0]} is a count, so a bound on it must grow with the units.")
     units = max(need.units for need in needs)
     for_all = fewest_for(lambda size: math.prod(it.chance(size) for it in sizings), wanted.power)
     return Plan(
@@ -221,7 +225,7 @@ def _sizing(report: Report, row: Comparison, criterion: Criterion, aim: Aim) -> 
     share = row.units / support.units if is_sliced else 1.0
     least = fewest_units(terms, declared(terms, row)) if is_sliced else terms.min_units
     least = max(least, METRICS[row.metric].fewest_units(aim.alpha / aim.looks))
-    fewest = _fewest(rarest, least, terms.min_class_units)
+    fewest = _fewest(rarest, math.ceil(least / _share_marked(report)), terms.min_class_units)
     named = {
         "metric": row.metric,
         "label": report.labels[row.label].name if len(report.labels) > 1 else None,
@@ -233,6 +237,12 @@ def _sizing(report: Report, row: Comparison, criterion: Criterion, aim: Aim) -> 
     }
     fewest = math.ceil(max(fewest, row.units + 1 if small_slice else 0) / share)
     return _Sizing(named, tuple(sides), fewest, aim.alpha / aim.looks, share)
+
+
+def _share_marked(report: Report) -> float:
+    """Of the units, where human marks correct a judge. An interval's minimum is of those."""
+    marks = report.evidence.human_marks
+    return marks.units / report.evidence.support[0].units if marks else 1.0
 
 
 def _share_needed(metric: str, support: Support) -> float:
