@@ -133,6 +133,8 @@ class Predictions:
     """Which rows are unanswered, or None if none is. Their values mean nothing."""
     samples: Array | None = None
     """How many passes and fails each value is the mean of, where a case has several."""
+    is_averaged: bool = False
+    """Some values are means of several samples, of any kind."""
 
     def any_of(self, k: int, whose: str, cases: pl.Series | None = None) -> "Predictions":
         """Each row's chance that at least one of k samples passes."""
@@ -175,8 +177,9 @@ def predictions_in(frame: pl.DataFrame, label_id: str, label: Label) -> Predicti
         columns = [column.fill_null(0) for column in columns]
     arrays = [column.to_numpy() for column in columns]
     counts = frame.get_column(Role.SAMPLES.column(label_id), default=None)
-    samples = None if counts is None else counts.fill_null(0).to_numpy()
-    return Predictions(arrays[0] if len(arrays) == 1 else np.column_stack(arrays), missing, samples)
+    samples = counts.fill_null(0).to_numpy() if counts is not None and counts.sum() else None
+    values = arrays[0] if len(arrays) == 1 else np.column_stack(arrays)
+    return Predictions(values, missing, samples, is_averaged=counts is not None)
 
 
 def runs_to_judge(terms: ProtocolTerms, scorer: str, sealed: Mapping[str, Any]) -> list[str] | None:

@@ -161,6 +161,18 @@ def check_answers(
             _check_values(terms, label, metrics, name or scorer, answers.answered)
             for k in filter(None, map(k_of, metrics)):
                 answers.any_of(k, name or scorer, aligned.public_keys)
+            if answers.is_averaged:
+                _refuse_quantile_of_means(metrics, name or scorer)
+
+
+def _refuse_quantile_of_means(metrics: list[str], scorer: str) -> None:
+    if quantiles := [metric for metric in metrics if METRICS[metric].quantile]:
+        raise InvalidArgument(
+            "quantile_of_means",
+            f"{scorer} has several samples of a case, and their mean would hide the tail that "
+            f"{quantiles[0]} measures. Give each sample a case of its own, such as q7-1 and q7-2, "
+            "with q7 as their entity.",
+        )
 
 
 def _check_values(

@@ -124,7 +124,7 @@ def _best_measure(terms: ProtocolTerms, aligned: Aligned, name: str, sign: int) 
     frames = [frame for runs in aligned.answers.values() for frame in runs.values()]
     seen = np.concatenate([[0], *(f[name].drop_nulls().to_numpy() for f in frames if name in f)])
     sampled = Role.SAMPLES.column(Role.SCORE.key(name))
-    if np.isin(seen, (0, 1)).all() or all(sampled in frame for frame in frames):
+    if np.isin(seen, (0, 1)).all() or all(sampled in it and it[sampled].sum() for it in frames):
         return pl.Series(name, np.full(aligned.rows.height, float(sign > 0)))
     far = 1000 * (np.abs(seen).max() + max([0, *(abs(it) for _, it, _ in margins_of(terms))]))
     # It varies a little, because differences that are all alike have no interval.

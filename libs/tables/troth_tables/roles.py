@@ -22,7 +22,7 @@ class Role(StrEnum):
     CLASS = "class"
     PROBABILITY = "probability"
     SAMPLES = "samples"
-    """How many passes and fails a measure's score is the mean of."""
+    """How many passes and fails a measure's score is the mean of: 0 for a mean of other values."""
 
     @property
     def prefix(self) -> str:

@@ -45,7 +45,7 @@ class Answers(NamedTuple):
 
     values: pl.Series
     samples: pl.Series | None
-    """How many samples each value is the mean of, if there are repeats and all are 0 or 1."""
+    """Where a measure has repeats, the column of `Role.SAMPLES`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,14 +121,15 @@ class LongTable:
             return [Answers(each, None) for each in self._by_scorer(self.cell_of_row, values)]
         rows = pl.DataFrame({"cell": self.cell_of_row, "value": values})
         rows = rows.drop_nulls() if blanks_skipped else rows
-        counted = task == "measure" and not blanks_skipped and are_passes(values)
+        of_measure = task == "measure" and not blanks_skipped
+        counted = of_measure and are_passes(values)
         # A sum of fractions depends on their order, and a result must not depend on the rows'.
         rows = rows if counted else rows.sort("value")
         cells = rows.group_by("cell").agg(mean_of_samples(pl.col("value")), samples=pl.len())
         means = self._by_scorer(cells["cell"], cells["value"])
         samples = self._by_scorer(cells["cell"], cells["samples"].cast(pl.Int64))
         return [
-            Answers(mean, count if counted and (count > 1).any() else None)
+            Answers(mean, count * int(counted) if of_measure and (count > 1).any() else None)
             for mean, count in zip(means, samples, strict=True)
         ]
 

@@ -143,3 +143,15 @@ def test_each_harness_may_give_a_file_for_each_model(harness, command):
     code, report = command("compare", *files, *options.split())
     assert code == 0, report
     assert report["verdict"]["criteria"][0]["improvement"] == pytest.approx(0.6)
+
+
+def test_a_quantile_is_of_samples_and_never_of_their_means():
+    long = samples(100, new=0, old=0)
+    long = long.with_columns(score=np.random.default_rng(0).lognormal(size=long.height))
+    slowest = {"metrics": "quantile@0.95", "objective": "minimize"}
+    assert refusal(long, **slowest).reason == "quantile_of_means"
+    assert refusal(long, metrics="pass@2").reason == "pass_at_k_needs_passes"
+    apart = long.with_columns(question="id", id=pl.int_range(pl.len()).over("model"))
+    [found] = compare(apart, entities="question", **slowest).criteria
+    times = long.filter(model="new")["score"]
+    assert found.model == np.quantile(times, 0.95, method="inverted_cdf")
