@@ -34,28 +34,10 @@ def troth(tmp_path, monkeypatch, capsys):
     return run
 
 
-def write_the_readers_headlines():
-    """The old prompt is poor on the borderline cases. The new one leaves two unanswered."""
-    severities = ["critical", "high", "low", "low", "none"] * 40
-    names = [f"h{n:03}" for n in range(200)]
-    judged = {"severity": severities, "borderline": ["no"] * 120 + ["yes"] * 80}
-    pl.DataFrame({"headline": names, **judged}).write_csv("headlines.csv")
-
-    def run(name, wrong, silent=()):
-        alerts = [(it in ("critical", "high")) != (n in wrong) for n, it in enumerate(severities)]
-        answers = [None if n in silent else "high" if it else "low" for n, it in enumerate(alerts)]
-        pl.DataFrame({"headline": names, "answer": answers}).write_csv(f"{name}.csv")
-
-    run("old-1", wrong=[0, *range(120, 200, 3)])
-    run("old-2", wrong=[5, *range(121, 200, 3)])
-    run("new-1", wrong=[122, 125, 133], silent=[7, 8])
-    run("new-2", wrong=[0, 124, 130, 147, 152])
-
-
 def test_the_worked_go_no_go_ends_as_the_page_says(stack, troth, monkeypatch):
     for name, value in stack.environment("steward").items():
         monkeypatch.setenv(name, value)
-    write_the_readers_headlines()
+    exec(blocks("go-no-go.md", "python")[0], {})
     (terms,) = blocks("go-no-go.md", "yaml")
     Path("go-no-go.yaml").write_text(terms)
     Path("unwinnable.yaml").write_text(terms.replace("rule: hold", "rule: beat"))
