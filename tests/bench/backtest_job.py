@@ -112,7 +112,8 @@ def main(side, entities):
         return time.perf_counter() - start, time.process_time() - cpu, result
 
     once(500)  # Imports and compiled code are loaded once for each process, not for each job.
-    seconds, cpu, (targets, shares) = min(once(entities) for _ in range(1 + 2 * (entities < 10**6)))
+    runs = sorted(once(entities) for _ in range(1 + 2 * (entities < 10**6)))
+    seconds, cpu, (targets, shares) = runs[len(runs) // 2]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     print(
         json.dumps(

@@ -20,7 +20,7 @@ def run():
     assert all(abs(small["shares"][name] - share) < 0.01 for name, share in peer["shares"].items())
     yield Figure("1,000,000 events of 100,000 entities", small["seconds"], "s")
     yield Figure("the same in pandas and SciPy", peer["seconds"], "s")
-    yield Figure("as fast as that", peer["seconds"] / small["seconds"], "times", at_least=10)
+    yield Figure("as fast as that", peer["seconds"] / small["seconds"], "times", at_least=30)
     monthly, daily = (measured(side, 100_000)["seconds"] for side in ("monthly", "daily"))
     yield Figure("with timely counting at 365 daily cutoffs", daily, "s")
     yield Figure("its time over 12 cutoffs'", daily / monthly, "times", at_most=3)

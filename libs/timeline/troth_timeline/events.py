@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
+from operator import call
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from troth_contracts.event_data import EventColumns, ObservationColumns
 from troth_contracts.labels import Label
+from troth_stats.threads import parallel_map, thread_count
 from troth_tables.bind.datasets import outcomes
 from troth_tables.bind.numbers import numbers
 from troth_tables.bind.stored_keys import comparable, respelt
@@ -54,17 +57,25 @@ def bind_events(tables: Iterable[Table], columns: EventColumns) -> pl.DataFrame:
     """One sorted table. Equal rows are kept, as two equal purchases are two events."""
     listed, codes, frames = pl.Series(dtype=pl.String), [], []
     for table in tables:
-        entities, places = _each_once(keys, table, columns.entity)
+        steps: list[Callable[[], Any]] = [
+            partial(_each_once, keys, table, columns.entity),
+            partial(_rest, table, columns),
+        ]
+        (entities, places), rest = parallel_map(call, steps, thread_count())
         codes.append(places + len(listed))
         listed.append(entities)
-        bound = {"time": times(table, columns.time)}
-        if columns.type:
-            types, places = _each_once(texts, table, columns.type)
-            bound["type"] = types.gather(places)
-        if columns.value:
-            bound["value"] = numbers(table, columns.value)
-        frames.append(pl.DataFrame(bound))
+        frames.append(rest)
     return in_order(listed, np.concatenate(codes), pl.concat(frames))
+
+
+def _rest(table: Table, columns: EventColumns) -> pl.DataFrame:
+    bound = {"time": times(table, columns.time)}
+    if columns.type:
+        types, places = _each_once(texts, table, columns.type)
+        bound["type"] = types.gather(places)
+    if columns.value:
+        bound["value"] = numbers(table, columns.value)
+    return pl.DataFrame(bound)
 
 
 def _each_once(

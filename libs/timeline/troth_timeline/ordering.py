@@ -5,6 +5,7 @@ from itertools import count
 import numpy as np
 import polars as pl
 
+from troth_tables.ordering import sort_rows
 from troth_timeline.instants import Ints, Mask, as_micros
 
 _ROW_BITS = 32
@@ -26,11 +27,12 @@ def coded(cells: pl.Series) -> tuple[Mask, Ints]:
 
     for seed in count(0, 2):
         codes = dictionary_encode(cells.hash(seed).to_numpy()).indices.to_numpy()
-        firsts = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
-        check = cells.hash(seed + 1).to_numpy()
-        if np.array_equal(check[firsts][codes], check):
+        highest, firsts = np.maximum.accumulate(codes), np.ones(len(codes), np.bool_)
+        np.not_equal(highest[1:], highest[:-1], out=firsts[1:])
+        check, places = cells.hash(seed + 1).to_numpy(), codes.astype(np.int64)
+        if np.array_equal(check[firsts].take(places), check):
             break
-    return firsts, codes.astype(np.int64)
+    return firsts, places
 
 
 def in_order(keys: pl.Series, codes: Ints, events: pl.DataFrame) -> pl.DataFrame:
@@ -38,26 +40,26 @@ def in_order(keys: pl.Series, codes: Ints, events: pl.DataFrame) -> pl.DataFrame
 
     Every column takes part, so the order of arrival leaves no trace, not even in a float sum.
     """
-    rank_of = keys.rank("dense").cast(pl.Int64).to_numpy()
-    key_of = np.zeros(rank_of.max() + 1, np.int64)
-    key_of[rank_of] = np.arange(len(keys))
+    listed = sort_rows(keys.alias("entity").to_frame().with_row_index("place"), ["entity"])
+    is_new = listed["entity"].ne_missing(listed["entity"].shift())
+    rank_of = np.empty(len(keys), np.int64)
+    rank_of[listed["place"].to_numpy()] = np.cumsum(is_new.to_numpy()) - 1
     times = as_micros(events["time"])
     by_time = None if events["time"].is_sorted() else np.argsort(times)
     # A rank and a place in one integer, since a plain sort of integers is vectorised.
-    packed = rank_of[codes if by_time is None else codes[by_time]]
+    packed = rank_of.take(codes if by_time is None else codes.take(by_time))
     packed <<= _ROW_BITS
     packed |= np.arange(len(packed))
     packed.sort()
     ranks, places = packed >> _ROW_BITS, packed & (2**_ROW_BITS - 1)
-    order = places if by_time is None else by_time[places]
+    order = places if by_time is None else by_time.take(places)
 
-    times, rest = times[order], events.drop("time")
+    times, rest = times.take(order), events.drop("time")
     same = (ranks[1:] == ranks[:-1]) & (times[1:] == times[:-1])
     if rest.width and same.any():
         tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
         ties = rest[order[tied]].with_columns(rank=ranks[tied], time=times[tied], row=order[tied])
         order[tied] = ties.sort("rank", "time", *rest.columns)["row"].to_numpy()
-    # Through bytes, so that the keys lie in memory in their order, which later scans read them in.
-    ranked = pl.Series("entity", keys.gather(key_of).to_arrow())
+    ranked = listed["entity"].filter(is_new)
     first = [ranked.gather(ranks), pl.Series("time", times).cast(events["time"].dtype)]
     return pl.DataFrame([*first, *(rest[order] if rest.width else ())])

@@ -15,9 +15,18 @@ from threadpoolctl import threadpool_limits
 
 import troth
 from tests.shared_data import shared
+from tests.stack import running_stack
 
 DOCS = Path(__file__).parents[3] / "docs"
 BLOCK = re.compile(r"(?:as\s+`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    """CDNOW in three partitions. The package's stack would cut it into hundreds."""
+    environment = {"TROTH_PARTITION_ROWS": "25000"}
+    with running_stack(tmp_path_factory.mktemp("manual"), environment) as stack:
+        yield stack
 
 
 def part_of(page, section):
