@@ -91,6 +91,11 @@ def test_a_stored_database_and_its_blobs_serve_every_report_and_forget_no_look(s
         assert client.outlook(hashed).standing.earlier_looks[0].matched_by == "scores"
         assert client.rows("holdout", "train").height > 0
 
+        window = {"start": "2026-01-01", "end": "2026-05-31", "timezone": "UTC"}
+        longer = client.dataset("orders")
+        shorter = client.build_dataset("orders", protocol="retention", test=0.3, **window)
+        assert 0 < shorter.counts.rows < longer.counts.rows
+
         assert [it.status for it in client.erasures()] == ["excluded"]
         assert files_with("nobody", stack.blobs)
         client.erase("nobody")

@@ -1,7 +1,6 @@
 """The registry's work on tables, which runs in worker processes."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Literal
 
 import polars as pl
@@ -61,8 +60,7 @@ def store_dataset(
     """`former` has the rows' keys as 0.1.0 read them, under which they may have been spent."""
     keyed = sketch(frame, holdout_key)
     if (former := with_accents_apart(frame) if former is None else former) is not None:
-        also = sketch(frame.with_columns(former), holdout_key)
-        keyed = replace(keyed, ids=keyed.ids + also.ids, timed_ids=keyed.timed_ids + also.timed_ids)
+        keyed = keyed.also_under(sketch(frame.with_columns(former), holdout_key))
     return StoredDataset(
         store_table(blobs, frame),
         blobs.put(keyed.to_bytes()),
@@ -101,7 +99,7 @@ def store_scores(
     scorer_name: str,
     anchor: AnchorColumn | None = None,
 ) -> tuple[StoredTable, dict[str, int]]:
-    targets = dataset.whole()
+    targets = dataset.whole(pl.exclude(f"^{Role.FEATURE.prefix}.*$"))
     table = _read_scores(dataset, file, request)
     if request.columns.case:
         table = one_row_for_each_case(

@@ -16,8 +16,8 @@ def lake():
 @pytest.fixture(scope="package")
 def stack(tmp_path_factory, lake):
     sources = {"TROTH_SOURCES": '{"default": ["s3://lake/open/", "gs://lake/open"]}'}
-    # A shop has two or three partitions, which are too few to be worth starting processes for.
-    environment = lake.environment | sources | {"TROTH_PARTITION_ROWS": "300"}
+    # A shop has two or three partitions. With one thread, no job starts processes for its own.
+    environment = lake.environment | sources | {"TROTH_PARTITION_ROWS": "300", "TROTH_THREADS": "1"}
     with running_stack(tmp_path_factory.mktemp("event-data"), environment) as stack:
         yield stack
 

@@ -26,6 +26,8 @@ class Request:
     json: Any = None
     upload: Path | bytes | None = None
     save_to: Path | None = None
+    slow: bool = False
+    """Whether the server works through gigabytes before it answers."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from troth.client.jobs import result_of
 from troth.client.names import Ref, resolve
 from troth.client.protocols import ProtocolCalls, bind_labels, labels_by_id
 from troth.client.steps import listed, post
-from troth.client.uploads import TableLike, upload
+from troth.client.uploads import TableLike, upload, uploaded
 from troth.installation import require_polars
 from troth_contracts.columns import Split, TemporalPlan
 from troth_contracts.datasets import DatasetRecord
@@ -21,6 +21,7 @@ from troth_contracts.event_data import SnapshotRecord
 
 if TYPE_CHECKING:
     import polars as pl
+_SLOW_BYTES = 500_000_000
 
 
 class EventDataCalls:
@@ -45,15 +46,16 @@ class EventDataCalls:
 
         >>> client.add_snapshot("events/", entity="customer", time="at", timezone="UTC")
         """
-        file_ids = []
+        files = []
         for table in tables if isinstance(tables, list) else [tables]:
-            file_ids.append((yield from upload(table, Bound([entity, time, type, value]))))
+            files.append((yield from uploaded(table, Bound([entity, time, type, value]))))
         return (
             yield from post(
                 SnapshotRecord,
                 "/v1/snapshots",
+                sum(file.size for file in files) > _SLOW_BYTES,
                 name=name,
-                file_ids=file_ids,
+                file_ids=[file.file_id for file in files],
                 columns={"entity": entity, "time": time, "type": type, "value": value},
                 complete_through=complete_through,
                 **reading,

@@ -18,6 +18,12 @@ _LONG_POLL_SECONDS = 20.0
 _PROGRESS_SECONDS = 2.0
 
 
+class Progressed(str):
+    """A message that also gives the share of the job that is `done`, for a bar."""
+
+    done: float
+
+
 def wait_for(
     kind: type[AnyJob],
     path: str,
@@ -91,5 +97,7 @@ def doing(job: Job | ErasureRecord, *, scoring: bool = False) -> str:
         worker = f"troth score --bundle {getattr(job, 'bundle_id', '')} --with ..."
         return f"scoring {step}" if scoring else f"waiting for the scores of {step}: run `{worker}`"
     if progress := getattr(job, "progress", None):
-        return f"{progress.step}, {progress.done:.0%} done"
+        message = Progressed(f"{progress.step}, {progress.done:.0%} done")
+        message.done = progress.done
+        return message
     return job.status

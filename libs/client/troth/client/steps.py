@@ -38,10 +38,10 @@ def get(model: type[Model], path: str, /, **params: Any) -> Steps[Model]:
     return parse(model, (yield Request("GET", path, params)))
 
 
-def post(model: type[Model], path: str, /, **fields: Any) -> Steps[Model]:
+def post(model: type[Model], path: str, slow: bool = False, /, **fields: Any) -> Steps[Model]:
     """Fields that are None are left to the server's defaults."""
     body = {name: value for name, value in fields.items() if value is not None}
-    return parse(model, (yield Request("POST", path, json=body)))
+    return parse(model, (yield Request("POST", path, json=body, slow=slow)))
 
 
 def pages(path: str, /, limit: int | None = None, **filters: Any) -> Steps[list[dict[str, Any]]]:

@@ -21,6 +21,7 @@ from troth_contracts.projects import PROJECT_HEADER, checked_project
 R = TypeVar("R")
 
 _CHUNK = 2**20
+_SLOW = httpx.Timeout(24 * 3600, connect=10.0)
 
 
 class _Transport:
@@ -35,6 +36,7 @@ class _Transport:
         patience: float = 15.0,
     ) -> None:
         """`timeout` bounds the silence on one request, which includes reading a large table.
+        A copy from object storage and a snapshot of over 500 MB have a day.
         `patience` is how long a busy or unreachable server is tried again."""
         connection = find_connection(url, token, token_file)
         self.url = connection.url
@@ -177,6 +179,7 @@ def _arguments(request: Request, chunks: Callable[[Path], object]) -> dict[str, 
         "params": to_jsonable_python(params),
         "content": content,
         "headers": headers,
+        "timeout": _SLOW if request.slow else httpx.USE_CLIENT_DEFAULT,
     }
 
 

@@ -48,7 +48,7 @@ def uploaded(table: TableLike, bound: Bound | None = None) -> Steps[FileRecord]:
     if any(map(is_url, given)):
         if not all(map(is_url, given)):
             raise InvalidArgument("invalid_source", "Give a table's parts all as URLs, or none.")
-        return (yield from post(FileRecord, "/v1/files/copies", urls=given))
+        return (yield from post(FileRecord, "/v1/files/copies", True, urls=given))
     return (yield from sent(table, _send, bound))
 
 
