@@ -5,7 +5,7 @@ import inspect
 import json
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -54,7 +54,8 @@ def _facts(field: FieldInfo, inputs: bool) -> Iterator[str]:
     for model in _models_in(field):
         yield f"[{model.__name__}](#{model.__name__.lower()})"
     literals = (part for part in _parts(field.annotation) if get_origin(part) is Literal)
-    if choices := [_code(value) for part in literals for value in get_args(part)]:
+    choices = [_code(value) for part in literals for value in get_args(part)]
+    if choices and "`*`" not in choices:  # A wildcard stands beside names, so no list is whole.
         yield " or ".join(choices)
     if not inputs:
         return
@@ -68,7 +69,9 @@ def _facts(field: FieldInfo, inputs: bool) -> Iterator[str]:
         yield f"default {_code(field.default)}"
 
 
-def describe(model: type[BaseModel], *, inputs: bool = True) -> Iterator[str]:
+def describe(
+    model: type[BaseModel], *, inputs: bool = True, spell: Callable[[str], str] = str
+) -> Iterator[str]:
     """One model's blocks. With `inputs`, users write it, so limits and defaults are shown too."""
     if model.__doc__:
         yield inspect.cleandoc(model.__doc__)
@@ -76,7 +79,7 @@ def describe(model: type[BaseModel], *, inputs: bool = True) -> Iterator[str]:
     for name, field in model.model_fields.items():
         facts = "; ".join(_facts(field, inputs))
         meaning = " ".join(filter(None, (field.description, _docstring(model, name))))
-        item = f"**`{field.alias or name}`**{f' ({facts})' if facts else ''}"
+        item = f"**`{spell(field.alias or name)}`**{f' ({facts})' if facts else ''}"
         item += f": {meaning}" if meaning else ""
         items.append("- " + textwrap.indent(re.sub(r"\n\n(?=- )", "\n", item), "  ").lstrip())
     yield "\n".join(items)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import evaluation
+import references
 import typer
 
 import troth
@@ -88,8 +89,8 @@ def command_reference() -> Iterator[str]:
 
 
 def main(check: bool) -> None:
-    pages = {"python.md": python_reference, "commands.md": command_reference} | evaluation.PAGES
-    for name, blocks in pages.items():
+    pages = {"python.md": python_reference, "commands.md": command_reference}
+    for name, blocks in (pages | evaluation.PAGES | references.PAGES).items():
         path, text = FOLDER / name, "\n\n".join([NOTICE, *blocks()]) + "\n"
         if not check:
             path.write_text(text, encoding="utf-8")

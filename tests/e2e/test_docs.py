@@ -65,6 +65,6 @@ def test_the_examples_run_as_written(cli, monkeypatch, stack):
 
 
 def test_the_reference_names_every_command():
-    reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    reference = (ROOT / "docs/generated/commands.md").read_text(encoding="utf-8")
     names = typer.main.get_command(build()).commands
-    assert [name for name in names if not re.search(f"`{name}[` ]", reference)] == []
+    assert [name for name in names if not re.search(f"`troth {name}[` ]", reference)] == []

@@ -20,6 +20,7 @@ blobs:
 sources: {}
 
 auth:
+  # With OIDC, false turns the static tokens off.
   staticTokens: true
   oidc: {}
   #  issuer: https://login.example.com
@@ -79,10 +80,12 @@ env: {}
 podAnnotations: {}
 podLabels: {}
 # For the services and the migration, such as a bundle of authorities for env.SSL_CERT_FILE.
+# The bucket, OIDC and webhooks then trust only that, so include the public ones that you need.
 extraVolumes: []
 extraVolumeMounts: []
 nodeSelector: {}
 tolerations: []
+# With podLabels, for workload identity to the bucket.
 serviceAccountAnnotations: {}
 
 postgres:
@@ -93,7 +96,8 @@ postgres:
   # Owns the database and has CREATEROLE. Its password is the Secret's postgres-admin.
   adminUser: postgres
   tls:
-    # A Secret with ca.crt, and for the bundled server also tls.crt and tls.key.
+    # A Secret with ca.crt, and for the bundled server also tls.crt and tls.key, which name
+    # troth-postgres.
     existingSecret: ""
     # Your own server must present a valid certificate unless this is set.
     disabled: false
@@ -111,6 +115,8 @@ nats:
   # Bundled servers, and in both cases copies of the stream.
   replicas: 3
   tls:
+    # As for postgres. The bundled servers' certificate names *.troth-nats.NAMESPACE.svc, and they
+    # also use it as a client's.
     existingSecret: ""
     disabled: false
   image: nats:2.12-alpine

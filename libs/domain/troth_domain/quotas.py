@@ -11,10 +11,14 @@ from troth_contracts.studies import StudyRecord
 
 
 class Quota(Contract):
+    """What one project may take. Null lifts a limit that `*` sets."""
+
     storage_bytes: int | None = Field(default=None, ge=0)
-    """Of uploaded files and studies' batches. The same bytes count once."""
+    """Of uploads until they expire, and studies' batches. The same bytes count once, and the tables
+    and reports that are made from them do not count. Past it: `storage_quota_exceeded`."""
     running_jobs: int | None = Field(default=None, ge=0)
-    """Of each kind, those that wait included."""
+    """Of each kind, those that wait included: evaluations, trials, backtests, injection tests,
+    builds or studies. Past it: `job_quota_exceeded`."""
 
     def check_storage(
         self, stored: Sequence[FileRecord | StudyRecord], size: int, digest: str = ""

@@ -33,6 +33,7 @@ class LogSettings(BaseSettings):
     model_config = Settings.model_config
 
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] | None = None
+    """The default is INFO, which logs each request. Under `troth up` it is WARNING."""
     log_error_text: bool = False
     """Log exceptions' messages too. They can quote users' rows."""
 

@@ -15,7 +15,10 @@ _Result = TypeVar("_Result")
 
 
 def thread_count() -> int:
-    """TROTH_THREADS, or else the CPUs that affinity and the container's limit allow."""
+    """The threads for each job. Their number never changes a result.
+
+    It is TROTH_THREADS, or else the CPUs that affinity and the container's limit allow.
+    """
     if wanted := os.environ.get("TROTH_THREADS", "").strip():
         if not wanted.isdecimal() or int(wanted) < 1:
             raise InvalidArgument(

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import yaml
-from prometheus_client import REGISTRY
 
 from troth_contracts.topology import CONSUMERS, ROUTE_PREFIXES
 from troth_runtime.hosting import LogSettings
@@ -24,15 +23,8 @@ def test_the_chart_and_compose_route_and_scale_as_the_topology_says():
         assert consumers == [consumer.name for consumer in CONSUMERS if consumer.service == name]
 
 
-def test_every_setting_is_documented():
-    page = (ROOT / "docs/configuration.md").read_text()
+def test_every_setting_says_what_it_is_for():
+    page = (ROOT / "docs/generated/settings.md").read_text()
+    explained = re.findall(r"^- \*\*`TROTH_(\w+)`\*\*(?: \(.*?\))?: \S", page, re.MULTILINE)
     fields = Settings.model_fields | LogSettings.model_fields
-    assert [name for name in fields if f"`TROTH_{name.upper()}`" not in page] == []
-
-
-def test_every_metric_and_alert_is_documented():
-    page = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("monitoring", "operations"))
-    names = [metric.name for metric in REGISTRY.collect() if metric.name.startswith("troth_")]
-    names += re.findall(r"alert: (\w+)", (FILES / "alerts.yaml").read_text())
-    assert len(names) > 15
-    assert [name for name in names if f"`{name}" not in page] == []
+    assert [name for name in fields if name.upper() not in explained] == []

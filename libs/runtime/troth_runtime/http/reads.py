@@ -35,7 +35,9 @@ def add_list(router: APIRouter, service: str, collection: Collection[Any], path:
         return await page(context.runtime, collection, query, **given)
 
     model = Page[collection.model]  # type: ignore[name-defined]
-    router.get(path, name=f"list_{collection.name}", response_model=model)(list_records)
+    name = f"list_{collection.name}"
+    about = f"The {collection.name.replace('_', ' ')} records, newest first."
+    router.get(path, name=name, description=about, response_model=model)(list_records)
 
 
 def add_get(

@@ -37,10 +37,14 @@ class ClusterSettings(BaseSettings):
     model_config = Settings.model_config
 
     dask_ca_file: FilePath | None = None
+    """The authority that signs the Dask cluster's certificates."""
     dask_cert_file: FilePath | None = None
+    """This service's certificate for that cluster."""
     dask_key_file: FilePath | None = None
-    """Not needed if the certificate's file holds its key."""
+    """Its key, unless the certificate's file holds it."""
     dask_address: str | None = None
+    """For the registry and the backtest service: tls://HOST:PORT of a Dask scheduler. Only loopback
+    may use tcp://. It needs the extra `troth[dask]`."""
 
     @classmethod
     def from_environment(cls) -> Self:

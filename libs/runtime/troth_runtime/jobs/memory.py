@@ -18,10 +18,11 @@ _ceiling = c_int64()
 """In a worker: the resident bytes that its task may reach, or 0. The parent reads it."""
 
 
-class _MemorySettings(BaseSettings):
+class MemorySettings(BaseSettings):
     model_config = Settings.model_config
 
     worker_memory_bytes: int | None = Field(default=None, ge=1)
+    """What one worker may hold. The default is 75% of the container's limit, or of the machine."""
 
 
 class Budget(NamedTuple):
@@ -45,7 +46,7 @@ def budget(cgroup: Path = Path("/sys/fs/cgroup")) -> Budget:
         with suppress(OSError, ValueError):
             limit = min(limit, int((cgroup / name).read_text()))
     with naming_variables():
-        each = _MemorySettings().worker_memory_bytes or limit * 3 // 4
+        each = MemorySettings().worker_memory_bytes or limit * 3 // 4
     return Budget(each, max(each, limit * 9 // 10))
 
 

@@ -7,11 +7,11 @@ _SLOW = (0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 6 * 3600)
 
 REQUEST_SECONDS = Histogram(
     "troth_http_request_seconds",
-    "Time from a request to the start of its answer",
+    "Time from a request to the start of its answer, by its route's pattern",
     ["method", "route", "status"],
     buckets=_QUICK,
 )
-READY = Gauge("troth_ready", "1 if this process's last readiness check passed")
+READY = Gauge("troth_ready", "1 if the last call of /readyz passed, and 0 before the first")
 
 APPEND_SECONDS = Histogram(
     "troth_append_seconds",
@@ -23,7 +23,9 @@ LEDGER_HEAD = Gauge(
     "troth_ledger_head", "The ledger's last position, as this replica knows it", ["service"]
 )
 RELAY_POSITION = Gauge(
-    "troth_relay_position", "The last position known to be on the stream", ["service"]
+    "troth_relay_position",
+    "The last position on the stream. Its lag is the head minus this",
+    ["service"],
 )
 LEDGER_DAMAGED = Gauge(
     "troth_ledger_damaged", "1 if the scan has found a damaged row or index", ["service"]
@@ -52,7 +54,9 @@ OLDEST_JOB_SECONDS = Gauge(
 )
 VERDICTS = Counter("troth_verdicts", "Verdicts issued", ["overall", "confirmatory"])
 WEBHOOK_ATTEMPTS = Counter(
-    "troth_webhook_attempts", "Posts to an endpoint of the operator's", ["webhook", "outcome"]
+    "troth_webhook_attempts",
+    "Posts to a webhook: delivered, refused, timeout or unreachable",
+    ["webhook", "outcome"],
 )
 WEBHOOK_WAITING_SECONDS = Gauge(
     "troth_webhook_waiting_seconds", "Age of an endpoint's oldest unsent verdict, or 0", ["webhook"]
