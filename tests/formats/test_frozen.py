@@ -21,7 +21,9 @@ from troth_ledger.canonical import fingerprint
 from troth_records.job_inputs import inputs_of
 from troth_runtime.blobs import Blobs
 from troth_runtime.database import open_engine
+from troth_runtime.projection.cache import RecordCache
 from troth_runtime.projection.read_model import ReadModel
+from troth_runtime.projection.reader import Reader
 from troth_stack.servers import running_servers
 
 
@@ -106,7 +108,7 @@ async def backtests_again(settings):
     """Each stored backtest's report, and the one that its stored inputs give now."""
     blobs = Blobs(settings.blob_url)
     async with open_engine(settings, "backtest") as engine:
-        records = ReadModel(engine)
+        records = ReadModel(Reader(engine, RecordCache()))
         jobs = [(job, await inputs_of(records, job)) for job in await records.list(BACKTESTS)]
     return [
         [

@@ -18,7 +18,7 @@ from troth_stack.provision.secret_folder import SecretFolder, new_token
 
 ID = r"[a-z]{3}_[0-9a-f]{32}"
 DIGEST = r"sha256:[0-9a-f]{64}"
-_POSITION = r'"(position|head|checked_through)": ?\d+'
+_POSITION = r'"(position|launched_position|head|checked_through)": ?\d+'
 _VARYING = re.compile(rf"{ID}|{DIGEST}|{_POSITION}|\d{{4}}-\d\d-\d\d[T ][\d:.]+")
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import Literal
 
 from troth_contracts.files import FileRecord, FileRemoved
@@ -62,7 +63,11 @@ async def collect(runtime: Runtime, deleter: Deleter, caller: Caller, delete: bo
         digests = {copy.digest for copy in copies}
         for file in (file for digest in digests for file in uploads[digest]):
             await remove(runtime, file, "expired", since, caller.subject)
-        copies = await deleter.delete(dict.fromkeys(digests, "expired"), "gc", before)
+        await deleter.delete(dict.fromkeys(digests, "expired"), "gc", before)
+        # Some may have been spared, and a sweeper may have been first to delete an upload.
+        left = await asyncio.to_thread(lambda: set(chain(*map(runtime.blobs.copies, digests))))
+        kept = {(copy.digest, copy.generation) for copy in left}
+        copies = [copy for copy in copies if (copy.digest, copy.generation) not in kept]
     items = [
         UnneededBlob(
             digest=copy.digest,
