@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
+MAX_WORDS = 28_000
 
 
 def pages():
@@ -44,6 +45,11 @@ def resolves(page, link):
         return True
     target = (page.parent / unquote(url.path)).resolve() if url.path else page
     return target.exists() and (not url.fragment or unquote(url.fragment) in anchors(target))
+
+
+def test_the_manual_is_within_its_word_limit():
+    manual = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in manual) <= MAX_WORDS
 
 
 def test_every_relative_link_and_anchor_resolves():
