@@ -126,10 +126,20 @@ def value_name(value: str | None) -> str:
 
 
 def declared(terms: ProtocolTerms, row: ComparisonKey | Comparison) -> DeclaredCriterion:
-    """The criterion that a row answers. The short form is spelled out."""
+    """The criterion that a row answers."""
     if row.scope is None:
-        return DeclaredCriterion(metric=row.metric, margin=terms.margins.get(row.metric, 0.0))
+        return spelled_out(terms, row.metric)
     return (terms.criteria or ())[row.scope.criterion]
+
+
+def spelled_out(terms: ProtocolTerms, metric: str) -> DeclaredCriterion:
+    """The criterion that `metrics` and `margins` are short for."""
+    return DeclaredCriterion(metric=metric, margin=terms.margins.get(metric, 0.0))
+
+
+def all_declared(terms: ProtocolTerms) -> list[DeclaredCriterion]:
+    """Those of the short form, and then those of `criteria`."""
+    return [*(spelled_out(terms, metric) for metric in terms.metrics), *(terms.criteria or ())]
 
 
 def fewest_units(terms: ProtocolTerms, one: DeclaredCriterion) -> int:

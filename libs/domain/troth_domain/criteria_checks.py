@@ -4,15 +4,12 @@ from collections.abc import Iterator
 
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.protocol import DeclaredCriterion, ProtocolTerms
-from troth_domain.criteria import Labels, fits
+from troth_domain.criteria import Labels, fits, spelled_out
 from troth_metrics.catalog import METRICS
 
 
 def check_criteria(terms: ProtocolTerms, labels: Labels) -> None:
-    seen = {
-        DeclaredCriterion(metric=metric, margin=terms.margins.get(metric, 0.0)).model_dump_json()
-        for metric in terms.metrics
-    }
+    seen = {spelled_out(terms, metric).model_dump_json() for metric in terms.metrics}
     for one in terms.criteria or ():
         _check_fields(one)
         _check_label(terms, labels, one)

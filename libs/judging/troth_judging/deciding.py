@@ -11,9 +11,8 @@ from troth_judging.inputs import Array
 from troth_judging.label_sample import LabelSample, first_reason
 from troth_judging.paired_analysis import PairedAnalysis
 from troth_judging.slices import Part, missing_column, parts_of, rows_in, rows_where
+from troth_judging.withholding import blank
 from troth_stats.gaps import Side, gap_interval, gap_standard_error, shared_share
-
-FIGURES = ("model", "reference", "difference", "improvement", "ci", "standard_error", "p_value")
 
 
 def sample_on(whole: LabelSample, part: Part) -> LabelSample:
@@ -94,7 +93,7 @@ def _of_a_slice(row: Comparison, sample: LabelSample) -> Comparison:
             f"A slice takes {sample.min_shown:,} units, and this has {row.units:,}. Add more, or "
             "group it with another."
         )
-    return row.model_copy(update=dict.fromkeys(FIGURES) | {"detail": detail})
+    return blank(row, detail=detail)
 
 
 def _gap(key: ComparisonKey, both: tuple[Comparison, Comparison], correlation: float) -> Comparison:

@@ -17,6 +17,7 @@ from troth_judging.inputs import Aligned, Array, Predictions, predictions_in, ru
 from troth_judging.naive_forecast import previous_outcomes
 from troth_judging.queries import ranks_within, without_relevant
 from troth_judging.weighting import each_entity_alike, effective_units, weight_share
+from troth_judging.withholding import without_outcomes
 from troth_metrics.builtin.passes import k_of
 from troth_metrics.catalog import METRICS
 from troth_metrics.replicates import is_zero_or_one
@@ -268,9 +269,7 @@ class LabelSample:
 
     @property
     def shown_support(self) -> Support:
-        small = self._too_small_to_show
-        hidden = dict.fromkeys(("class_targets", "queries_without_relevant"))
-        return self.support.model_copy(update=hidden) if small else self.support
+        return without_outcomes(self.support) if self._too_small_to_show else self.support
 
     @cached_property
     def predictions(self) -> dict[str, list[Predictions]]:

@@ -55,8 +55,7 @@ def check_threshold(
         cut = [it for it in asked if fits(it, label) and METRICS[it].at_threshold]
         if label.task != "binary" or not cut:
             continue
-        answers = predictions_in(frame, label_id, label)
-        scores = answers.values if answers.missing is None else answers.values[~answers.missing]
+        scores = predictions_in(frame, label_id, label).answered
         if not threshold_fits(threshold, scores, is_chosen=is_chosen):
             raise InvalidArgument(
                 "threshold_does_not_fit",

@@ -4,14 +4,16 @@ It spends no look, so it must say nothing of how well any scorer did, nor give t
 model could be tuned to. Only a very rare class's size is told, since it says how much data to add.
 """
 
-from troth_contracts.evidence import Comparison, HumanMarks, Measurement, RunValues
+from troth_contracts.evidence import Comparison, HumanMarks, Measurement, RunValues, Support
 
 _ABOUT_SCORERS = (None, "degenerate_interval", "reference_below_chance")
 """No reason, or one that itself tells something of how a scorer did."""
 _COVERAGE_CHECK = "G6"
 _VERY_RARE = 20
-_OUTCOME_COUNTS = dict.fromkeys(("class_targets", "queries_without_relevant"))
-_FIGURES = ("model", "reference", "difference", "improvement", "ci", "standard_error", "p_value")
+_FIGURES = (
+    *("model", "reference", "difference", "improvement", "ci", "standard_error", "p_value"),
+    *("reference_ci", "guard", "unbounded"),
+)
 _OF_OUTCOMES = ("single_class", "too_few_units")
 
 
@@ -32,19 +34,19 @@ def without_figures(measurement: Measurement) -> Measurement:
         *(
             _blank_slice(row)
             if row.scope and row.slice
-            else _blank(row, detail=row.detail if rarest[row.label] < _VERY_RARE else None)
+            else blank(row, detail=row.detail if rarest[row.label] < _VERY_RARE else None)
             for row in evidence.comparisons
         ),
-        *(_blank(row.pooled, reason=row.reason, detail=None) for row in evidence.runs),
+        *(blank(row.pooled, reason=row.reason, detail=None) for row in evidence.runs),
     ]
     # A diagnostic could have been tested, and its own reason could speak of its scorers.
     paired = [row for row in criteria if row.arm]
     rest = measurement.family[len(paired) :]
-    diagnostics = [_blank(row, reason=criteria[0].reason, detail=None) for row in rest]
+    diagnostics = [blank(row, reason=criteria[0].reason, detail=None) for row in rest]
     family = (*paired, *diagnostics) if measurement.family else ()
     by_runs = criteria[len(evidence.comparisons) :]
     blank_evidence = {
-        "support": tuple(s.model_copy(update=_OUTCOME_COUNTS) for s in evidence.support),
+        "support": tuple(map(without_outcomes, evidence.support)),
         "metrics": (),
         "slices": (),
         "human_marks": evidence.human_marks and HumanMarks(units=evidence.human_marks.units),
@@ -63,14 +65,16 @@ def without_figures(measurement: Measurement) -> Measurement:
     )
 
 
-def _blank(row: Comparison, **fields: str | None) -> Comparison:
-    return row.model_copy(
-        update=dict.fromkeys((*_FIGURES, "reference_ci", "guard", "unbounded")) | fields
-    )
+def without_outcomes(support: Support) -> Support:
+    return support.model_copy(update=dict.fromkeys(("class_targets", "queries_without_relevant")))
+
+
+def blank(row: Comparison, **fields: str | None) -> Comparison:
+    return row.model_copy(update=dict.fromkeys(_FIGURES) | fields)
 
 
 def _blank_slice(row: Comparison) -> Comparison:
     """Whether a small slice has one class, or how many of the rarer, is its outcomes."""
     if row.reason in _OF_OUTCOMES:
-        return _blank(row, reason="too_few_units", detail=None)
-    return _blank(row)
+        return blank(row, reason="too_few_units", detail=None)
+    return blank(row)

@@ -12,6 +12,8 @@ Squares = Literal["rooted", "bare"]
 Ceiling = Literal["known", "marks", "scores"]
 """Where a row's greatest value comes from: the metric or the label; the largest mark that was seen,
 which any scorer might get; or the most that this scorer's own most extreme score could lose."""
+UNSEEN_UNITS = 4
+"""A kind of unit that one sample in 40 misses would on average have had 3.7 units in it."""
 
 
 @dataclass(frozen=True)

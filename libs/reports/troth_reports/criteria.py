@@ -4,16 +4,13 @@ from collections.abc import Mapping
 
 from troth_contracts.protocol import DeclaredCriterion, ProtocolTerms
 from troth_contracts.quality import QualityRule
+from troth_domain.criteria import all_declared
 from troth_domain.definitions.quality import undecided_rules
 
 
 def criteria_in_words(terms: ProtocolTerms, names: Mapping[str, str]) -> list[str]:
     """A line for each declared criterion. `names` holds the labels' names, by id."""
-    short_form = [
-        DeclaredCriterion(metric=metric, margin=terms.margins.get(metric, 0.0))
-        for metric in terms.metrics
-    ]
-    return [_in_words(one, names) for one in (*short_form, *(terms.criteria or ()))]
+    return [_in_words(one, names) for one in all_declared(terms)]
 
 
 def _in_words(one: DeclaredCriterion, names: Mapping[str, str]) -> str:

@@ -6,12 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from troth_contracts.errors import InvalidArgument
-from troth_metrics.replicates import SampleSize
+from troth_metrics.replicates import UNSEEN_UNITS, SampleSize
 from troth_stats.terms import Array, IntervalMethod, Sample
 from troth_stats.weighting import with_mean_one
-
-_UNSEEN_UNITS = 4
-"""A kind of unit that one sample in 40 misses would on average have had 3.7 units in it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +86,7 @@ def _weighted_size(by_unit: Array) -> SampleSize:
     if not (count := int(np.count_nonzero(by_unit))):
         return SampleSize(0, 0)
     shares = by_unit / by_unit.max()
-    total, few = float(shares.sum()), min(count, _UNSEEN_UNITS)
+    total, few = float(shares.sum()), min(count, UNSEEN_UNITS)
     heaviest = float(np.sort(np.partition(shares, -few)[-few:]).mean()) * count / total
     effective = total * total / float(np.square(shares).sum())
     return SampleSize(count, min(effective, count), max(heaviest, 1.0))

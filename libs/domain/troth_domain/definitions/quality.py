@@ -6,7 +6,7 @@ from troth_contracts.definitions import ProtocolDefinition
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.protocol import DeclaredCriterion, ProtocolTerms
 from troth_contracts.quality import QualityRule
-from troth_domain.criteria import as_written
+from troth_domain.criteria import all_declared, as_written
 from troth_metrics.catalog import METRICS
 
 _MOST_UNITS = 10**9
@@ -47,10 +47,7 @@ def undecided_rules(terms: ProtocolTerms) -> tuple[QualityRule, ...]:
     if not isinstance(terms.definition, dict) or not terms.definition.get("quality"):
         return ()
     definition = ProtocolDefinition.model_validate(terms.definition)
-    judged = [
-        *(terms.criteria or ()),
-        *(DeclaredCriterion(metric=it, margin=terms.margins.get(it, 0)) for it in terms.metrics),
-    ]
+    judged = all_declared(terms)
     return tuple(
         rule
         for rule in definition.quality or ()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from troth_metrics.catalog import Metric, Parameter, between_0_and_1, family
-from troth_metrics.replicates import Array, Replicates, bounded
+from troth_metrics.replicates import UNSEEN_UNITS, Array, Replicates, bounded
 from troth_metrics.scored import Cut, Later, Scored, Top
 
 _Scale = Callable[[Top], tuple[Array, Array]]
@@ -18,8 +18,6 @@ _PERCENT = Parameter(
     lambda percent: 0 < percent <= 100 and round(percent, 4) == percent,
     "a number above 0 and up to 100, of at most four decimals,",
 )
-_UNSEEN_NEGATIVES = 4
-"""A kind of unit that one sample in 40 misses would on average have had 3.7 units in it."""
 _LONGEST_LIST = 2**53
 
 
@@ -126,11 +124,11 @@ def _moved_by_negatives(scored: Scored, threshold: float) -> tuple[float, float]
 
     positives, negatives = scored.values[scored.truth == 1], scored.values[scored.truth == 0]
     size = scored.by_class[0]
-    few = math.ceil(_UNSEEN_NEGATIVES * size.heaviest * len(negatives) / max(size.count, 1)) or 1
+    few = math.ceil(UNSEEN_UNITS * size.heaviest * len(negatives) / max(size.count, 1)) or 1
     above, below = negatives[negatives > threshold], -negatives[negatives < threshold]
     higher = np.partition(above, few - 1)[few - 1] if len(above) >= few else np.inf
     lower = -np.partition(below, few - 1)[few - 1] if len(below) >= few else -np.inf
     lost = np.count_nonzero((positives > threshold) & (positives <= higher))
     gained = np.count_nonzero((positives > lower) & (positives <= threshold))
-    each = scored.by_class[1].count / max(len(positives), 1) / _UNSEEN_NEGATIVES
+    each = scored.by_class[1].count / max(len(positives), 1) / UNSEEN_UNITS
     return float(lost * each), float(gained * each)

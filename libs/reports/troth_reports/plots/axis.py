@@ -10,11 +10,6 @@ class Axis:
     high: float = 1
 
     @classmethod
-    def around(cls, numbers: Iterable[float | None]) -> "Axis":
-        """The shortest axis that holds zero and every known number."""
-        return cls.spanning([0.0, *numbers])
-
-    @classmethod
     def spanning(cls, numbers: Iterable[float | None]) -> "Axis":
         """The shortest axis that holds every known number."""
         known = [number for number in numbers if number is not None] or [0.0]

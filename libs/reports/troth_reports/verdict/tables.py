@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from troth_contracts.evidence import Comparison, Interval, SliceEvidence
 from troth_contracts.report import Criterion, FamilyMember, Report
-from troth_reports.formatting import count, figure, interval, level, number
+from troth_reports.formatting import figure, interval, level, number
 from troth_reports.plots.intervals import IntervalPlot, on_shared_axes
 from troth_reports.table import Column, Table
 from troth_reports.verdict.sentences import (
@@ -159,7 +159,7 @@ def estimates(report: Report, parts: Sequence[SliceEvidence] = ()) -> Table:
         Column("value", "number"),
         _interval_column(report),
     )
-    groups = [(slice_name(part), count(part.support[0].units), part.metrics) for part in parts]
+    groups = [(slice_name(part), units_cell(part.support[0]), part.metrics) for part in parts]
     rows = [
         (
             name,
@@ -169,7 +169,7 @@ def estimates(report: Report, parts: Sequence[SliceEvidence] = ()) -> Table:
             figure(row.value),
             row.reason or interval(row.ci, signed=False),
         )
-        for name, units, found in groups or [("", None, report.evidence.metrics)]
+        for name, units, found in groups or [("", "", report.evidence.metrics)]
         for row in found
     ]
     return Table(columns, rows)

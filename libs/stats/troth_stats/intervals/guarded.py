@@ -43,6 +43,14 @@ Sides = tuple[float, float]
 """Downwards, and upwards."""
 
 
+def guarded_reach(t: float, error: float, slope: float, unseen: float, norm: int) -> float:
+    """How far one bound lies from the estimate: a score bound, joined with the unseen allowance."""
+    # The h that solves h^2 = t^2 x (variance + slope x h), as in Wilson's interval.
+    lean = t * t * slope / 2
+    less, more = sorted((lean + math.hypot(lean, t * error), unseen))
+    return more and more * math.pow(1 + (less / more) ** norm, 1 / norm)
+
+
 @dataclass(frozen=True, eq=False)
 class Guarded:
     """On each side, the wider of the percentile bound and a padded score bound."""
@@ -76,12 +84,8 @@ class Guarded:
         return min(1.0, max(percentile, 2 * t_tail(self._t_to_reach(abs(value), side), self.df)))
 
     def _reach(self, t: float, alpha: float, side: int) -> float:
-        # The h that solves h^2 = t^2 x (variance + slope x h), as in Wilson's interval.
-        lean = t * t * self.slopes[side] / 2
-        score = lean + math.hypot(lean, t * self.standard_error)
         unseen = unseen_share(self.units, alpha) * self.headroom[side]
-        less, more = sorted((score, unseen))
-        return more and more * math.pow(1 + (less / more) ** self.norm, 1 / self.norm)
+        return guarded_reach(t, self.standard_error, self.slopes[side], unseen, self.norm)
 
     def _t_to_reach(self, distance: float, side: int) -> float:
         """By the Illinois method. The reach grows with t, and nearly in step."""

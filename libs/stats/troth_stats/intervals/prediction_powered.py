@@ -15,7 +15,8 @@ from functools import cached_property
 
 import numpy as np
 
-from troth_stats.intervals.guarded import Sides
+from troth_stats.intervals.guarded import Sides, guarded_reach
+from troth_stats.power import unseen_share
 from troth_stats.student import t_critical
 from troth_stats.terms import Array, Interval
 
@@ -106,16 +107,12 @@ class PredictionPowered:
         variance, third = self._moments(weight)
         t = t_critical(alpha, max(marked - 2, 1))
         slope = third / variance / marked if skewed and variance else 0.0
-        # A kind of unit with this share of the population stays out of alpha / 2 of all subsets.
-        missed = -math.expm1(math.log(alpha / 2) / marked)
+        error, missed = math.sqrt(variance / marked), unseen_share(marked, alpha)
         join = sum if self.all_or_nothing else max
 
         def reach(side: int) -> float:
-            lean = t * t * max(slope if side else -slope, 0.0) / 2
-            seen = lean + math.hypot(lean, t * math.sqrt(variance / marked))
             unseen = missed * join((self.mark_room[side], weight * self.judge_room[1 - side]))
-            less, more = sorted((seen, unseen))
-            both = more and more * math.pow(1 + (less / more) ** _NORM, 1 / _NORM)
+            both = guarded_reach(t, error, max(slope if side else -slope, 0.0), unseen, _NORM)
             return math.hypot(both, t * math.sqrt(self._unmarked_variance(weight)))
 
         return reach(0), reach(1)
