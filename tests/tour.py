@@ -141,10 +141,10 @@ def in_this_process(words):
             return ended.code, printed.getvalue()
 
 
-def take(run, folder):
+def take(run, folder, script=SCRIPT):
     """Run each line through `run(words) -> (exit code, output)`, and yield it. `folder` is
     the stack's, and the environment names its URL and token."""
-    for line in SCRIPT:
+    for line in script:
         if "recent.csv" in line:
             with troth.Client() as client:
                 test = client.rows("orders", "test")
@@ -152,7 +152,7 @@ def take(run, folder):
         command, _, saved = line.partition(" > ")
         words = shlex.split(command) + ["--data", str(folder)] * line.startswith("rebuild")
         code, output = run(words)
-        assert code in (0, 1, 4) if re.match("trial|evaluate", line) else code == 0, (line, output)
+        assert code in (0, 1, 4) if re.match("trial|evaluate|study show", line) else code == 0, (line, output)
         if saved:
             Path(saved).write_text(output)
         yield line

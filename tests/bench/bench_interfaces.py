@@ -11,13 +11,18 @@ import re
 import subprocess
 import tempfile
 import time
+from itertools import chain
 from pathlib import Path
 from unittest import mock
 
 import httpx
+import psutil
 
 from tests import tour
+from tests.bench import workflows
 from tests.bench.figure import Figure
+from tests.bench.small_evaluations import cpu_seconds
+from tests.object_store import object_store
 from tests.stack import TROTH, running_stack
 
 SMALL, LARGE = 1_000, 1_000_000
@@ -31,7 +36,7 @@ def as_a_process(words):
 
 
 def timed_tour(size, run):
-    """Seconds for each line of the tour, and for the slowest call of each route."""
+    """Each line, its seconds by the clock and of CPU, and the seconds of each route's slowest call."""
     commands, routes, send = [], {}, httpx.Client.send
 
     def timed_send(client, request, **options):
@@ -44,22 +49,25 @@ def timed_tour(size, run):
         return response
 
     def timed_run(words):
-        start = time.perf_counter()
+        before, start = cpu_seconds(psutil.Process()), time.perf_counter()
         result = run(words)
-        commands.append(time.perf_counter() - start)
+        seconds, after = time.perf_counter() - start, cpu_seconds(psutil.Process())
+        commands.append((seconds, sum(now - before.get(pid, 0) for pid, now in after.items())))
         return result
 
     with (
         tempfile.TemporaryDirectory() as name,
         contextlib.chdir(name),
-        running_stack(Path(name) / "data") as stack,
+        object_store() as lake,
+        running_stack(Path(name) / "data", lake.environment | workflows.SOURCES) as stack,
         mock.patch.dict(os.environ, stack.environment()),
         mock.patch.object(httpx.Client, "send", timed_send),
     ):
         tour.write_inputs(size)
-        assert list(tour.take(timed_run, stack.folder)) == tour.SCRIPT
+        workflows.write_inputs(size, lake)
+        lines = list(tour.take(timed_run, stack.folder, chain(tour.SCRIPT, workflows.script())))
         read_everything(stack.http())
-    return commands, routes
+    return lines, commands, routes
 
 
 def read_everything(http):
@@ -73,12 +81,13 @@ def read_everything(http):
 
 
 def run():
-    processes, _ = timed_tour(SMALL, as_a_process)
-    large, large_routes = timed_tour(LARGE, tour.in_this_process)
-    small, small_routes = timed_tour(SMALL, tour.in_this_process)
-    for line, *seconds in zip(tour.SCRIPT, processes, small, large, strict=True):
-        note = f"in process: {seconds[1]:.3f} s on {SMALL:,} rows, {seconds[2]:.2f} s on {LARGE:,}"
-        yield Figure(f"troth {line[:48]}", seconds[0], "s", note=note)
+    lines, processes, _ = timed_tour(SMALL, as_a_process)
+    _, large, large_routes = timed_tour(LARGE, tour.in_this_process)
+    _, small, small_routes = timed_tour(SMALL, tour.in_this_process)
+    for line, (whole, _), (few, _), (many, cpu) in zip(lines, processes, small, large, strict=True):
+        note = f"in process: {few:.3f} s on {SMALL:,} rows, {many:.2f} s on {LARGE:,}"
+        name = re.sub(r"_[0-9a-f]{32}", "_ID", line)[:48]
+        yield Figure(f"troth {name}", whole, "s", note=f"{note} (CPU {cpu:.2f} s)")
     for route, seconds in sorted(small_routes.items()):
         note = f"{1000 * large_routes.get(route, float('nan')):,.0f} ms on {LARGE:,} rows"
         yield Figure(route, 1000 * seconds, "ms", note=note)
