@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
 import asyncpg
 import msgspec
@@ -10,10 +11,27 @@ from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from troth_contracts.errors import FailedPrecondition, TrothError, Unavailable
-from troth_runtime.postgres import connect, connect_arguments, session_settings
+from troth_runtime.postgres import (
+    Connection,
+    borrowed,
+    connect,
+    connect_arguments,
+    new_pool,
+    session_settings,
+)
 from troth_runtime.settings import Settings
 
+
+class QueryFailed(Exception):
+    """PostgreSQL refused or failed a statement on a `Pool`."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(error)
+        self.sqlstate = getattr(error, "sqlstate", None)
+
+
 DATABASE_DOWN = (
+    QueryFailed,
     OSError,
     exc.TimeoutError,
     exc.DBAPIError,
@@ -45,9 +63,38 @@ def storage_error(error: BaseException) -> TrothError:
     return Unavailable("storage_unavailable", "Storage did not answer. Try again.")
 
 
+class Pool:
+    """Bare asyncpg connections, for the statements of every request. SQLAlchemy's engine would
+    double their cost."""
+
+    def __init__(self, settings: Settings, service: str, size: int) -> None:
+        arguments = connect_arguments(settings.database_url.get_secret_value())
+        self._pool = new_pool(lambda: connect(arguments, session_settings(service)), size)
+
+    async def __aenter__(self) -> "Pool":
+        await self._pool
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        self._pool.terminate()
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        try:
+            async with borrowed(self._pool) as connection:
+                yield connection
+        except (asyncpg.PostgresError, asyncpg.InternalClientError) as error:
+            raise QueryFailed(error) from error
+
+    async def fetch(self, query: str, *arguments: object) -> list[Any]:
+        async with self.connection() as connection:
+            rows: list[Any] = await connection.fetch(query, *arguments)
+        return rows
+
+
 @asynccontextmanager
 async def open_engine(
-    settings: Settings, service: str, **tuning: str
+    settings: Settings, service: str, size: int = 6, /, **tuning: str
 ) -> AsyncIterator[AsyncEngine]:
     """An engine on which each statement commits by itself, in one round trip.
 
@@ -59,7 +106,7 @@ async def open_engine(
         async_creator=lambda: connect(arguments, session_settings(service) | tuning),
         isolation_level="AUTOCOMMIT",
         skip_autocommit_rollback=True,
-        pool_size=6,
+        pool_size=size,
         max_overflow=0,
         pool_timeout=5,
         hide_parameters=True,

@@ -3,7 +3,8 @@
 import logging
 import os
 import ssl
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
@@ -13,6 +14,9 @@ from troth_contracts.errors import InvalidArgument
 from troth_contracts.topology import schema_name
 
 log = logging.getLogger(__name__)
+
+Connection = Any
+"""asyncpg has no types."""
 
 _LEDGER_SESSION = {
     "synchronous_commit": "on",
@@ -101,6 +105,38 @@ async def connect(
         connection.terminate()
         raise
     return connection
+
+
+def new_pool(
+    make: Callable[[], Awaitable[Connection]],
+    size: int,
+    init: Callable[[Connection], Awaitable[None]] | None = None,
+) -> Any:
+    """A pool of bare asyncpg connections, to be awaited. Each is made when first needed."""
+    return asyncpg.create_pool(
+        connect=lambda *_, **__: make(),
+        min_size=0,
+        max_size=size,
+        max_queries=2**62,
+        max_inactive_connection_lifetime=0,
+        init=init,
+        reset=_keep_session,
+    )
+
+
+@asynccontextmanager
+async def borrowed(pool: Any) -> AsyncIterator[Connection]:
+    async with pool.acquire(timeout=5) as connection:
+        try:
+            yield connection
+        except TimeoutError:
+            # The network has likely lost the others too, and each would take a timeout.
+            await pool.expire_connections()
+            raise
+
+
+async def _keep_session(connection: Connection) -> None:
+    """Nothing here changes a session, so the pool's round trip to reset it is saved."""
 
 
 def _invalid(problem: str) -> InvalidArgument:

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from nats.aio.client import Client
-from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncEngine
 
 from troth_contracts.base import DEFAULT_PROJECT
@@ -28,7 +27,7 @@ from troth_runtime import bus
 from troth_runtime.blobs import Blobs
 from troth_runtime.cancelling import cancel_all
 from troth_runtime.commands import C, Decide, Executed, Load, S, drafts_of, finder
-from troth_runtime.database import open_engine
+from troth_runtime.database import Pool, open_engine
 from troth_runtime.ledger_client import LedgerClient
 from troth_runtime.named_blobs import hold_all
 from troth_runtime.projection.batch import Projection
@@ -50,6 +49,7 @@ class Runtime:
     settings: Settings
     nats: Client
     engine: AsyncEngine
+    """For the service's tables other than its projection."""
     ledger: LedgerClient
     projector: Projector
     blobs: Blobs
@@ -102,8 +102,7 @@ class Runtime:
 
     async def now(self) -> datetime:
         """The earlier of two clocks, so that one replica's wrong clock makes nothing due."""
-        async with self.engine.connect() as connection:
-            in_database: datetime = (await connection.execute(select(func.now()))).scalar_one()
+        in_database = await self.projector.reader.now()
         return min(in_database, datetime.now(UTC))
 
     async def execute(
@@ -178,9 +177,13 @@ def contended() -> Unavailable:
 async def open_runtime(
     name: str, settings: Settings, projection: Projection
 ) -> AsyncIterator[Runtime]:
-    async with bus.connect(settings, name) as nats, open_engine(settings, name) as engine:
+    async with (
+        bus.connect(settings, name) as nats,
+        Pool(settings, name, 4) as pool,
+        open_engine(settings, name, 2) as engine,
+    ):
         ledger = LedgerClient(nats, name)
-        projector = Projector(engine, ledger, projection)
+        projector = Projector(pool, ledger, projection)
         runtime = Runtime(name, settings, nats, engine, ledger, projector, Blobs(settings.blob_url))
         metrics.PROJECTION_POSITION.labels(name).set_function(lambda: projector.cursor.position)
         await nats.subscribe(EVENTS, cb=projector.receive)
@@ -193,7 +196,7 @@ async def open_runtime(
 
 def rebuilder(name: str, projection: Projection) -> Callable[[Settings], Awaitable[int]]:
     async def rebuild(settings: Settings) -> int:
-        async with bus.connect(settings, name) as nats, open_engine(settings, name) as engine:
-            return await Projector(engine, LedgerClient(nats, name), projection).rebuild()
+        async with bus.connect(settings, name) as nats, Pool(settings, name, 2) as pool:
+            return await Projector(pool, LedgerClient(nats, name), projection).rebuild()
 
     return rebuild

@@ -8,7 +8,14 @@ import asyncpg
 
 from troth_contracts.errors import Unavailable
 from troth_runtime.database import DATABASE_DOWN
-from troth_runtime.postgres import PooledConnection, connect, connect_arguments, session_settings
+from troth_runtime.postgres import (
+    PooledConnection,
+    borrowed,
+    connect,
+    connect_arguments,
+    new_pool,
+    session_settings,
+)
 from troth_runtime.settings import Settings
 
 Connection = Any
@@ -27,15 +34,8 @@ class Database:
         self._pooled = False
         self._backends: set[object] = set()
         arguments = connect_arguments(settings.database_url.get_secret_value())
-        self._pool = asyncpg.create_pool(
-            connect=lambda *_, **__: connect(arguments, session_settings("audit") | session),
-            min_size=0,
-            max_size=size,
-            max_queries=2**62,
-            max_inactive_connection_lifetime=0,
-            init=self._count,
-            reset=_keep_session,
-        )
+        session = session_settings("audit") | session
+        self._pool = new_pool(lambda: connect(arguments, session), size, self._count)
 
     async def __aenter__(self) -> "Database":
         await self._pool
@@ -47,13 +47,8 @@ class Database:
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
         try:
-            async with self._pool.acquire(timeout=5) as connection:
-                try:
-                    yield connection
-                except TimeoutError:
-                    # The network has likely lost the others too, and each would take a timeout.
-                    await self._pool.expire_connections()
-                    raise
+            async with borrowed(self._pool) as connection:
+                yield connection
         except _AWAY as error:
             raise Unavailable(
                 "database_unreachable", "The ledger's database does not answer. Try again shortly."
@@ -95,7 +90,3 @@ class Database:
         self.connections_made += 1
         # To `isinstance`, asyncpg's metaclass makes any connection one of every subclass.
         self._pooled |= type(connection) is PooledConnection
-
-
-async def _keep_session(connection: Connection) -> None:
-    """Nothing here changes a session, so the pool's round trip to reset it is saved."""

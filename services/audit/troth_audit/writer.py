@@ -18,13 +18,14 @@ from troth_ledger.chain import Head
 _TRIES = 50
 
 # One statement, so one snapshot: if the insert then finds the next position free, nothing has been
-# written since, and these keys and versions still hold.
+# written since, and these keys and versions still hold. PostgreSQL plans anew each time if it can
+# see that an array is short, so subqueries hide the arrays.
 _LOOK_UP = """
 SELECT (SELECT (position, tower) FROM ledger ORDER BY position DESC LIMIT 1),
        (SELECT tower FROM ledger WHERE position = $1),
-       ARRAY(SELECT (id, position, time) FROM ledger WHERE id = ANY($2::text[])),
+       ARRAY(SELECT (id, position, time) FROM ledger WHERE id = ANY((SELECT $2::text[])::text[])),
        ARRAY(SELECT (SELECT coalesce(max(aggregate_version), 0) FROM ledger WHERE aggregate = name)
-             FROM unnest($3::text[]) WITH ORDINALITY AS asked (name, n) ORDER BY n),
+             FROM unnest((SELECT $3::text[])) WITH ORDINALITY AS asked (name, n) ORDER BY n),
        clock_timestamp()
 """
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from troth_domain.collections import Collection, R
 
+STATE = "cursor.xmin::text || cursor.entry_hash"
+"""SQL that names what a projection holds. Each write and rebuild writes the cursor's row anew."""
 MOST_RECORDS = 100
 """A longer list or batch is not kept."""
 _MOST_BYTES = 4 << 20

@@ -10,12 +10,12 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 
 from nats.aio.msg import Msg
-from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from troth_contracts.errors import DataLoss, Unavailable
 from troth_contracts.ledger import Entry, parse_entry
-from troth_runtime.database import DATABASE_DOWN, storage_error
+from troth_runtime.database import DATABASE_DOWN, Pool, storage_error
 from troth_runtime.ledger_client import LedgerClient
+from troth_runtime.postgres import Connection
 from troth_runtime.projection import store
 from troth_runtime.projection.batch import Batch, Projection
 from troth_runtime.projection.cache import RecordCache
@@ -29,8 +29,8 @@ _POLL_EVERY = 8
 
 
 class Projector:
-    def __init__(self, engine: AsyncEngine, ledger: LedgerClient, projection: Projection) -> None:
-        self._engine = engine
+    def __init__(self, pool: Pool, ledger: LedgerClient, projection: Projection) -> None:
+        self._pool = pool
         self._ledger = ledger
         self._projection = projection
         self._lock = asyncio.Lock()
@@ -38,7 +38,7 @@ class Projector:
         self._watchers: dict[str, set[asyncio.Queue[int]]] = {}
         self._passes_begun = self._last_pass_done = 0
         self._cache = RecordCache()
-        self.reader = Reader(engine, self._cache)
+        self.reader = Reader(pool, self._cache)
         self.cursor = store.START
         """Where this process last saw the stored cursor."""
 
@@ -68,7 +68,7 @@ class Projector:
         async with self._lock:
             if self._last_pass_done <= asked:
                 self._passes_begun = this = self._passes_begun + 1
-                async with self._engine.connect() as connection:
+                async with self._pool.connection() as connection:
                     await self._fetch_to_head(connection)
                 self._last_pass_done = this
 
@@ -100,11 +100,12 @@ class Projector:
         return self.cursor.position
 
     @asynccontextmanager
-    async def _transaction(self) -> AsyncIterator[AsyncConnection]:
-        async with self._engine.connect() as connection:
-            await connection.execution_options(isolation_level="READ COMMITTED")
-            async with connection.begin():
-                yield connection
+    async def _transaction(self) -> AsyncIterator[Connection]:
+        async with (
+            self._pool.connection() as connection,
+            connection.transaction(isolation="read_committed"),
+        ):
+            yield connection
 
     async def _apply_heard(self) -> None:
         async with self._lock:
@@ -112,10 +113,10 @@ class Projector:
             while entry := self._heard.pop(self.cursor.position + len(entries) + 1, None):
                 entries.append(entry)
             if entries:
-                async with self._engine.connect() as connection:
+                async with self._pool.connection() as connection:
                     await self._apply(connection, entries)
 
-    async def _fetch_to_head(self, connection: AsyncConnection) -> None:
+    async def _fetch_to_head(self, connection: Connection) -> None:
         await self._read_cursor(connection)
         page = await self._ledger.read(self.cursor.position)
         head = page.head
@@ -126,7 +127,7 @@ class Projector:
             await self._apply(connection, (await self._ledger.read(self.cursor.position)).entries)
         self._heard = {at: entry for at, entry in self._heard.items() if at > self.cursor.position}
 
-    async def _apply(self, connection: AsyncConnection, entries: list[Entry]) -> None:
+    async def _apply(self, connection: Connection, entries: list[Entry]) -> None:
         batch = Batch(self._projection, self.cursor, entries)
         batch.evolve(await store.read_records(connection, self._cache, batch.needs))
         if batch.end != batch.start:
@@ -137,7 +138,7 @@ class Projector:
         if batch.stopped:
             raise _stopped(batch.stopped)
 
-    async def _read_cursor(self, connection: AsyncConnection) -> None:
+    async def _read_cursor(self, connection: Connection) -> None:
         """Records that an older release's rules made are dropped, and so made again."""
         cursor, revision = await store.read_cursor(connection, self._cache)
         if revision < store.REVISION:

@@ -1,23 +1,23 @@
 """The queries of a projection, each answered from the cache where it can be."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import ARRAY, Executable, Text, any_, bindparam, func, select, true
-from sqlalchemy.ext.asyncio import AsyncEngine
-
 from troth_domain.collections import Collection, R
-from troth_runtime.projection.cache import MOST_RECORDS, Known, RecordCache, parse_record
-from troth_runtime.projection.tables import (
-    cursor,
-    record_json,
-    record_keys,
-    record_project,
-    records,
-    state,
-    versions,
-)
+from troth_runtime.database import Pool
+from troth_runtime.projection.cache import MOST_RECORDS, STATE, Known, RecordCache, parse_record
+
+_VERSION_OF = "coalesce((SELECT version FROM versions WHERE aggregate = {}), 0)"
+_VERSION = f"SELECT {STATE}, {_VERSION_OF.format('$1')} FROM cursor"
+# One statement reads a record and its version, so that the two agree.
+_BY_ID = f"""
+SELECT (SELECT {STATE} FROM cursor), wanted,
+       (SELECT (stamp || body)::text FROM records WHERE kind = $1 AND id = wanted),
+       {_VERSION_OF.format("wanted")}
+FROM unnest($2::text[]) AS wanted
+"""
 
 
 class Selection(NamedTuple):
@@ -35,15 +35,15 @@ class Selection(NamedTuple):
 class Reader:
     """It gives each record with its id and its version, and sees every project."""
 
-    def __init__(self, engine: AsyncEngine, cache: RecordCache) -> None:
-        self._engine, self._cache = engine, cache
+    def __init__(self, pool: Pool, cache: RecordCache) -> None:
+        self._pool, self._cache = pool, cache
 
     async def by_id(
         self, collection: Collection[R], ids: Sequence[str]
     ) -> Sequence[tuple[str, R | None, int]]:
         if (kept := self._kept(collection, ids)) is not None:
             return kept
-        known, rows = await self._rows(_BY_ID, {"kind": collection.name, "ids": ids})
+        known, rows = await self._rows(_BY_ID, collection.name, ids)
         return _keep(known, collection, rows)
 
     async def select(
@@ -54,11 +54,14 @@ class Reader:
         ids = self._cache.known.listed(collection.name, asked)
         if ids is not None and (kept := self._kept(collection, ids)) is not None:
             return kept
-        shape = tuple((key, not isinstance(value, str)) for key, value in filters.items())
-        values = {f"any_{k}": v if isinstance(v, str) else sorted(v) for k, v in filters.items()}
-        bounds = {"kind": collection.name, "after": after, "before": before, "limit": limit}
-        query = _listing(shape, oldest_first, project is not None)
-        known, rows = await self._rows(query, values | bounds | {"project": project})
+        several = tuple(not isinstance(value, str) for value in filters.values())
+        values: list[object] = [collection.name, after, before, limit]
+        for key, value in filters.items():
+            values += [key, value if isinstance(value, str) else sorted(value)]
+        values += [] if project is None else [project]
+        known, rows = await self._rows(
+            _listing(several, oldest_first, project is not None), *values
+        )
         rows = [row for row in rows if row[0] is not None]
         if len(rows) <= MOST_RECORDS:
             known.add_list(collection.name, asked, [id_ for id_, _, _ in rows])
@@ -66,9 +69,14 @@ class Reader:
 
     async def version(self, aggregate: str) -> int:
         if (version := self._cache.known.versions.get(aggregate)) is None:
-            known, [(version,)] = await self._rows(_VERSION, {"aggregate": aggregate})
+            known, [(version,)] = await self._rows(_VERSION, aggregate)
             known.add_versions({aggregate: version})
         return version
+
+    async def now(self) -> datetime:
+        """By the database's clock."""
+        now: datetime = (await self._pool.fetch("SELECT now()"))[0][0]
+        return now
 
     def _kept(
         self, collection: Collection[R], ids: Sequence[str]
@@ -81,11 +89,10 @@ class Reader:
             rows.append((id_, record, known.versions[id_]))
         return rows
 
-    async def _rows(self, query: Executable, values: Mapping[str, Any]) -> tuple[Known, list[Any]]:
+    async def _rows(self, query: str, *values: object) -> tuple[Known, list[Any]]:
         """The query's first column is the state that it ran in."""
         began = self._cache.mark()
-        async with self._engine.connect() as connection:
-            rows = (await connection.execute(query, values)).all()
+        rows = await self._pool.fetch(query, *values)
         return self._cache.saw(rows[0][0], began), [row[1:] for row in rows]
 
 
@@ -100,55 +107,29 @@ def _keep(known: Known, collection: Collection[R], rows: Sequence[Any]) -> list[
     return [(id_, body and known.record(collection, id_), n) for id_, body, n in rows]
 
 
-def _version_of(id_: Any) -> Any:
-    found = select(versions.c.version).where(versions.c.aggregate == id_).scalar_subquery()
-    return func.coalesce(found, 0)
-
-
-# One statement reads a record and its version, so that the two agree.
-_wanted = func.unnest(bindparam("ids", type_=ARRAY(Text))).column_valued("wanted")
-_STATE = select(state).select_from(cursor)
-_BY_ID = select(
-    _STATE.scalar_subquery(),
-    _wanted,
-    select(record_json)
-    .where(records.c.kind == bindparam("kind"), records.c.id == _wanted)
-    .scalar_subquery(),
-    _version_of(_wanted),
-)
-_VERSION = select(_STATE.scalar_subquery(), _version_of(bindparam("aggregate")))
-
-
 @cache
-def _listing(
-    filters: tuple[tuple[str, bool], ...], oldest_first: bool, confined: bool
-) -> Executable:
-    """For each filter, its key and whether it has several values."""
-    query = select(records.c.id, record_json.label("body"), _version_of(records.c.id))
-    if confined:
-        query = query.where(record_project == bindparam("project"))
-    indexes = [record_keys.alias() for _ in filters]
-    for index, (key, several) in zip(indexes, filters, strict=True):
-        value = bindparam(f"any_{key}", type_=ARRAY(Text) if several else Text)
-        query = query.where(
-            index.c.kind == records.c.kind,
-            index.c.id == records.c.id,
-            index.c.field == key,
-            index.c.value == (any_(value) if several else value),
-        )
+def _listing(several: tuple[bool, ...], oldest_first: bool, confined: bool) -> str:
+    """`several` says of each filter whether it has several values.
+
+    The arguments are the kind, two positions, the limit, each filter's key and value, and the
+    project. An empty list still has a row, which gives the state.
+    """
     # The first filter's index holds the positions too, so it gives the order with no sort.
-    position = (indexes[0] if indexes else records).c.position
-    page = (
-        query.add_columns(position)
-        .where(records.c.kind == bindparam("kind"))
-        .where(position > bindparam("after"), position < bindparam("before"))
-        .order_by(position.asc() if oldest_first else position.desc())
-        .limit(bindparam("limit"))
-        .subquery()
+    position, order = "k0.position" if several else "r.position", "ASC" if oldest_first else "DESC"
+    joins = "".join(
+        f" JOIN record_keys k{at} ON k{at}.kind = r.kind AND k{at}.id = r.id"
+        f" AND k{at}.field = ${5 + 2 * at}"
+        f" AND k{at}.value = {'ANY' if any_of else ''}(${6 + 2 * at})"
+        for at, any_of in enumerate(several)
     )
-    # An empty list still has a row, which gives the state.
-    return (
-        select(state, *page.c[:3])
-        .select_from(cursor.outerjoin(page, true()))
-        .order_by(page.c.position.asc() if oldest_first else page.c.position.desc())
-    )
+    # Written as the index `records_by_project` has it.
+    in_project = f"AND coalesce(r.body ->> 'project', 'default') = ${5 + 2 * len(several)}"
+    return f"""
+SELECT {STATE}, id, record, version FROM cursor LEFT JOIN (
+    SELECT r.id, (stamp || body)::text AS record, {_VERSION_OF.format("r.id")} AS version,
+           {position} AS place
+    FROM records r{joins}
+    WHERE r.kind = $1 AND {position} > $2 AND {position} < $3 {in_project if confined else ""}
+    ORDER BY place {order} LIMIT $4
+) AS page ON true ORDER BY place {order}
+"""

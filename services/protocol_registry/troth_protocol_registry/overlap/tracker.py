@@ -138,7 +138,10 @@ class OverlapTracker:
             await asyncio.sleep(_POLL_SECONDS)
             try:
                 if (position := self._runtime.projector.cursor.position) != level_at:
-                    before, head = head, await self._catch_up()
+                    before, head = (
+                        head,
+                        head if await self._is_last(head) else await self._catch_up(),
+                    )
                     level_at = position
                     merge_at = merge_at if head == before else time.monotonic() + _QUIET_SECONDS
                 elif merge_at and time.monotonic() > merge_at and not await self._merge_some():
@@ -147,6 +150,11 @@ class OverlapTracker:
                 why = error if isinstance(error, TrothError) else storage_error(error)
                 log.warning("the overlap index is behind: %s", why.reason)
                 await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _is_last(self, head: IndexedSource | None) -> bool:
+        """Most entries add no source, and the projection's cache shows that with no query."""
+        last = await self._runtime.records().everywhere().list(OVERLAP_SOURCES, limit=1)
+        return head is not None and [_entry(each) for each in last] == [head.entry]
 
     async def _merge_some(self) -> bool:
         """It asks first, so that a registry with nothing to do starts no process."""
