@@ -54,7 +54,7 @@ order: before_outcomes
 labels: [{name: gone, task: binary, classes: [No, Yes], maturation_days: 0}]
 comparators: [current]
 metrics: [auc]
-sequential: {max_units: SIZE, looks: 10}
+sequential: {max_units: SIZE, looks: 5}
 """,
     "passes.yaml": "metrics: {pass@2: {objective: maximize, tolerance: 0.01}}",
 }

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-import numpy as np
 import polars as pl
 
 from troth_tables.alignment import align
@@ -13,8 +12,8 @@ def drawn_rows(rows: pl.DataFrame, key: str, units: int) -> pl.Series:
     """For each row, whether its entity is among the `units` whose hashes under `key` are lowest."""
     if rows.is_empty():
         return pl.Series(dtype=pl.Boolean)
-    hashes = Hasher(bytes.fromhex(key)).texts(rows["entity"])
-    return pl.Series(np.isin(hashes, np.unique(hashes)[:units]))
+    hashes = pl.Series(Hasher(bytes.fromhex(key)).texts(rows["entity"]))
+    return hashes.is_in(hashes.unique().bottom_k(units).implode())
 
 
 def are_as_drawn(rows: pl.DataFrame, marks: Iterable[pl.DataFrame], key: str) -> bool:

@@ -31,18 +31,20 @@ def take_look(
     *,
     look: int,
     method_version: str = METHOD_VERSION,
+    decision_only: bool = False,
 ) -> tuple[Look, Measurement | None]:
     """One look of a study and, if it ends the study, the measurement that `conclude` takes.
 
     `targets` is a dataset with the column `look`, and may hold later looks' rows. `terms` has the
     alpha of this attempt. A look that goes on gives no estimate, so none can be stored or shown.
+    `decision_only` leaves out the measurement, which takes every earlier look again.
 
         taken, measurement = take_look(terms, labels, rows, scorers, seed=0, look=3)
     """
     plan = terms.sequential
     if plan is None or not 1 <= look <= plan.looks:
         raise ValueError(f"These terms have no look {look}.")
-    targets = targets.filter(pl.col(LOOK) <= look)
+    targets, scorers = _through(look, targets, scorers)
     aligned = align_inputs(terms, targets, scorers, "test")
     correlations = _correlations(terms, labels, aligned, look)
     limits = boundaries(terms.alpha_per_look, plan.looks, correlations)
@@ -51,7 +53,7 @@ def take_look(
         alpha = terms.alpha_per_look if plan.looks == 1 else nominal_alpha(limits[number - 1])
         at_level, rows = terms.at_alpha(alpha), aligned
         if number < look:
-            rows = align_inputs(terms, targets.filter(pl.col(LOOK) <= number), scorers, "test")
+            rows = align_inputs(terms, *_through(number, targets, scorers), "test")
         evidence = measure_aligned(
             at_level,
             labels,
@@ -71,7 +73,7 @@ def take_look(
         )
 
     taken = take(look)
-    if taken.decision == "continue":
+    if decision_only or taken.decision == "continue":
         return taken.without_figures(), None
     measurement = measure(
         terms.at_alpha(taken.alpha), labels, targets, scorers, seed, method_version=method_version
@@ -79,6 +81,22 @@ def take_look(
     path = (*map(take, range(1, look)), taken)
     evidence = measurement.evidence.model_copy(update={"looks": path})
     return taken.without_figures(), measurement.model_copy(update={"evidence": evidence})
+
+
+def _through(look: int, targets: pl.DataFrame, scorers: Scorers) -> tuple[pl.DataFrame, Scorers]:
+    """The rows up to a look. Scores that are row for row with them stay so, which spares a join."""
+    entered = targets[LOOK] <= look
+
+    def cut(frame: pl.DataFrame) -> pl.DataFrame:
+        keys = [name for name in ("entity", "target") if name in frame]
+        beside = all(name in targets and frame[name].equals(targets[name]) for name in keys)
+        return frame.filter(entered) if beside and "as_of" not in frame else frame
+
+    if entered.all():
+        return targets, scorers
+    return targets.filter(entered), {
+        scorer: {run: cut(frame) for run, frame in runs.items()} for scorer, runs in scorers.items()
+    }
 
 
 def _correlations(

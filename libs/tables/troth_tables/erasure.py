@@ -81,7 +81,9 @@ def _listed(blob: bytes) -> Erased:
 def are_erased(entities: pl.Series, erased: Erased) -> pl.Series:
     if erased.is_empty():
         return entities.is_in([])
-    distinct = entities.drop_nulls().unique()
+    # A stored table is in order of entity, so its runs are its keys, and need no hash table.
+    is_in_runs = entities.is_sorted() and not entities.has_nulls()
+    distinct = entities.rle().struct["value"] if is_in_runs else entities.drop_nulls().unique()
     found = distinct.str.starts_with(BLANK)
     if erased.plain:
         plain = pl.Series(list(erased.plain), dtype=pl.String)

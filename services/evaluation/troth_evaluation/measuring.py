@@ -101,7 +101,9 @@ def decide(inputs: SealedInputs, seed: int, seen_blob: str | None, look: int) ->
 
     registered, _, seen = inputs.dataset.load_with_seen(seen_blob)
     dataset, scorers = without_seen(registered, seen), inputs.load_scores()
-    taken, _ = take_look(inputs.terms, inputs.labels, dataset, scorers, seed, look=look)
+    taken, _ = take_look(
+        inputs.terms, inputs.labels, dataset, scorers, seed, look=look, decision_only=True
+    )
     if taken.decision == "pass":
         inputs.check(dataset, scorers, "test")
     return taken

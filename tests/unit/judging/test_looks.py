@@ -170,3 +170,13 @@ def test_a_boundary_rises_only_where_later_rows_carry_more():
     sliced = study(2000, criteria=[{"metric": "auc", "each": "region", "margin": -1e-3}], **quick)
     region = np.where(late | (row % 8 == 0), "north", "south")
     assert last_boundary(sliced, truth, **{"slice:region": region}) > 2.1
+
+
+def test_a_look_alone_is_the_same_without_its_measurement_and_in_any_order_of_scores():
+    taken, report, rows, sealed = churn_study("good", "weak")
+    terms, last = study(), taken[-1]
+    alone = take_look(terms, LABELS, rows, sealed, 0, look=last.look, decision_only=True)
+    assert alone == (last, None)
+    turned = {name: {"": runs[""].reverse()} for name, runs in sealed.items()}
+    _, joined = take_look(terms, LABELS, rows, turned, 0, look=last.look)
+    assert joined.evidence.looks == report.evidence.looks

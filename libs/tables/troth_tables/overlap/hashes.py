@@ -64,7 +64,7 @@ class Hasher:
         joined = cells.str.join("").cast(pl.Binary).item()
         padded = np.frombuffer(joined + bytes(16), np.uint8)
         hashes = np.empty(len(cells), np.uint64)
-        for length in np.unique(lengths[lengths <= _LONG]).tolist():
+        for length in np.flatnonzero(np.bincount(lengths[lengths <= _LONG])).tolist():
             rows = np.flatnonzero(lengths == length)
             texts = sliding_window_view(padded, -(-length // 16) * 16)[starts[rows]]
             texts[:, length:] = 0

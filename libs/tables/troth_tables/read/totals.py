@@ -9,7 +9,7 @@ dataset has its key.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -90,7 +90,8 @@ def _sums_up(table: Table, row: int, position: int, others: pl.Series) -> bool:
     neighbours = table.cells.to_series(position).cast(pl.String).filter(others).head(_SAMPLE)
     stands_out = neighbours.str.contains(r"\d").all()  # a word among ids such as c1 and c2
     is_at_an_end = _is_at_an_end(table, row)
-    for column, values in _numeric_columns(table, skip=position):
+    beside = (at for at in range(len(table.headers)) if at != position)
+    for column, values in _numeric_columns(table, beside):
         value, rest = values[row], values.filter(others).drop_nulls()
         written = str(table.raw(column)[row] or "").strip(BLANKS)
         if len(rest) < 2 or name is None:
@@ -137,7 +138,7 @@ def _is_one_statistic(table: Table, row: int, summaries: list[int]) -> bool:
     """Whether each number in the row is the same statistic of its column, beyond coincidence."""
     others = pl.int_range(table.height, eager=True).is_in(summaries).not_()
     fitting, evidence = _STATISTICS, 0
-    for column, values in _numeric_columns(table):
+    for column, values in _numeric_columns(table, range(len(table.headers))):
         value, rest = values[row], values.filter(others).drop_nulls()
         if value is None or len(rest) < 5:
             continue
@@ -172,14 +173,19 @@ def _is_nameless_total(table: Table) -> bool:
     if not _may_be_sums(last, above):
         return False
     sums = 0
-    for _, values in _numeric_columns(table):
+    # One column of numbers usually settles it, and text is slow to be ruled out.
+    text_last = sorted(range(len(table.headers)), key=lambda position: _has_letters(last[position]))
+    for _, values in _numeric_columns(table, text_last):
         value, rest = values[-1], values.head(-1)
         if value and (rest != 0).sum() >= 5:
             if abs(float(rest.sum()) - value) > 1e-6 * abs(value):
                 return False
             sums += 1
-    is_named = any(isinstance(it, str) and re.search(r"[^\W\d_]", it) for it in last)
-    return sums > is_named
+    return sums > any(map(_has_letters, last))
+
+
+def _has_letters(cell: Any) -> bool:
+    return isinstance(cell, str) and re.search(r"[^\W\d_]", cell) is not None
 
 
 def _may_be_sums(last: tuple[Any, ...], above: list[tuple[Any, ...]]) -> bool:
@@ -197,9 +203,9 @@ def _roughly(cell: Any) -> float:
     return float(cell.replace(",", ".") if isinstance(cell, str) else cell)
 
 
-def _numeric_columns(table: Table, skip: int | None = None) -> Iterator[tuple[str, pl.Series]]:
-    for position, column in enumerate(table.headers):
-        if position != skip and column.strip(BLANKS):
+def _numeric_columns(table: Table, positions: Iterable[int]) -> Iterator[tuple[str, pl.Series]]:
+    for column in (table.headers[position] for position in positions):
+        if column.strip(BLANKS):
             with suppress(InvalidArgument):
                 values, _ = try_numbers(table, column, booleans=True)
                 if 2 * values.count() > table.height:
