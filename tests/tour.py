@@ -152,7 +152,10 @@ def take(run, folder, script=SCRIPT):
         command, _, saved = line.partition(" > ")
         words = shlex.split(command) + ["--data", str(folder)] * line.startswith("rebuild")
         code, output = run(words)
-        assert code in (0, 1, 4) if re.match("trial|evaluate|study show", line) else code == 0, (line, output)
+        assert code in (0, 1, 4) if re.match("trial|evaluate|study show", line) else code == 0, (
+            line,
+            output,
+        )
         if saved:
             Path(saved).write_text(output)
         yield line

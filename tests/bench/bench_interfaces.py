@@ -36,7 +36,7 @@ def as_a_process(words):
 
 
 def timed_tour(size, run):
-    """Each line, its seconds by the clock and of CPU, and the seconds of each route's slowest call."""
+    """The lines, their seconds by the clock and of CPU, and those of each route's slowest call."""
     commands, routes, send = [], {}, httpx.Client.send
 
     def timed_send(client, request, **options):

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 import troth
+from tests import tour
 from tests.e2e.study import customers
 from tests.tour import COLUMNS, WINDOW
 
@@ -56,6 +57,7 @@ comparators: [current]
 metrics: [auc]
 sequential: {max_units: SIZE, looks: 5}
 """,
+    "renewal.yaml": tour.FILES["retention.yaml"].replace("retention", "renewal"),
     "passes.yaml": "metrics: {pass@2: {objective: maximize, tolerance: 0.01}}",
 }
 LONG = "--by model --case case --value score"
@@ -79,8 +81,8 @@ def write_inputs(size, lake):
         new=grade + rng.normal(0, 0.3, size), old=rng.normal(0, 1, size)
     ).write_csv("search.csv")
 
-    cases = pl.DataFrame({"case": np.arange(size // 3) // SAMPLES}).select("q" + pl.all().cast(str))
-    cases = cases.select(case=pl.first())[: len(cases) // SAMPLES * SAMPLES]
+    numbers = pl.Series(np.arange(size // (3 * SAMPLES)).repeat(SAMPLES))
+    cases = pl.DataFrame({"case": "q" + numbers.cast(pl.String)})
     runs = [
         cases.with_columns(model=pl.lit(model), score=(rng.random(len(cases)) < share) * 1)
         for model, share in (("current", 0.4), ("large", 0.8), ("small", 0.75))
@@ -150,16 +152,15 @@ def script():
     yield "study list"
 
     yield "snapshot add s3://lake/visits/ --entity customer --time day --timezone UTC"
-    Path("renewal.yaml").write_text(
-        Path("retention.yaml").read_text().replace("retention", "renewal")
-    )
     yield "declare renewal.yaml"
     yield f"dataset build visits --protocol renewal {WINDOW} --test 0.3"
     yield "model add stepped --dataset visits"
     yield "score --model stepped --with scorer.py:score"
     with troth.Client() as client:
         # It waits for scores that never come.
-        job = client.backtest(bundle=client.add_bundle("stepped"), engine="full_book_out_of_time", wait=False)
+        job = client.backtest(
+            bundle=client.add_bundle("stepped"), engine="full_book_out_of_time", wait=False
+        )
     yield f"cancel {job.backtest_id}"
 
     yield "project add fraud"
