@@ -14,7 +14,7 @@ from troth_contracts.errors import FailedPrecondition, InvalidArgument
 from troth_contracts.report import Report
 from troth_ledger.canonical import canonical, fingerprint
 from troth_reports.verdict.html import report_html
-from troth_reports.verdict.sentences import name_of
+from troth_reports.verdict.naming import name_of
 
 if TYPE_CHECKING:
     from troth import Client

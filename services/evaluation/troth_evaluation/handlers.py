@@ -11,7 +11,7 @@ from troth_evaluation import checking
 from troth_records.access import preview
 from troth_records.job_inputs import inputs_of, load_inputs, with_scores
 from troth_records.sealed import sealed_inputs
-from troth_reports.verdict.sentences import why_not_confirmatory
+from troth_reports.verdict.standing import why_not_confirmatory
 from troth_runtime.context import WorkerContext
 from troth_runtime.jobs.requests import request_job
 from troth_runtime.projection.read_model import ReadModel

@@ -17,7 +17,8 @@ from troth_domain.criteria import declared, fewest_units
 from troth_judging.sizing import Spread, fewest_for
 from troth_metrics.catalog import METRICS
 from troth_reports.formatting import number
-from troth_reports.verdict.sentences import name_of, subject, why_not_evaluated
+from troth_reports.verdict.naming import name_of, subject
+from troth_reports.verdict.sentences import why_not_evaluated
 from troth_stats.boundaries import boundaries
 from troth_stats.power import auc_standard_error, discordance_standard_error
 

@@ -2,7 +2,7 @@
 
 from troth_contracts.evaluations import EvaluationCheck, SmallestGain
 from troth_reports.formatting import number
-from troth_reports.verdict.sentences import later_attempt, seen_targets_left_out
+from troth_reports.verdict.standing import later_attempt, seen_targets_left_out
 
 
 def check_text(check: EvaluationCheck) -> str:

@@ -7,15 +7,14 @@ from troth_contracts.protocol import MODEL
 from troth_contracts.report import Report
 from troth_reports.formatting import interval, number, shortened
 from troth_reports.verdict.interval_notes import one_in
+from troth_reports.verdict.naming import name_of, subject
 from troth_reports.verdict.sentences import (
     digits_of,
     failures_first,
     headline,
-    name_of,
     requirement,
     rules_left_out,
     standing_of,
-    subject,
     why_not_evaluated,
 )
 

@@ -8,7 +8,7 @@ from troth_contracts.report import Report
 from troth_reports.formats import csv
 from troth_reports.table import Column, Table
 from troth_reports.verdict.decision import UNRECORDED, OnRecord, decide
-from troth_reports.verdict.sentences import name_of, unit_of_metric
+from troth_reports.verdict.naming import name_of, unit_of_metric
 from troth_reports.verdict.tables import slice_name
 from troth_reports.verdict.weighting import weighting_columns
 

@@ -8,6 +8,7 @@ from troth_reports.table import Table
 from troth_reports.verdict import looks, sentences, tables
 from troth_reports.verdict.charts import curve_charts
 from troth_reports.verdict.decision import UNRECORDED, Decision, OnRecord, decide
+from troth_reports.verdict.naming import name_of
 
 if TYPE_CHECKING:
     from markupsafe import Markup
@@ -33,6 +34,7 @@ def report_section(report: Report, record: OnRecord = UNRECORDED) -> "Markup":
         record=record,
         tone=decide(report, record).tone,
         say=sentences,
+        name_of=name_of,
         tables=tables,
         looks=looks,
         paths=looks.paths(report, _MOST_PATHS),

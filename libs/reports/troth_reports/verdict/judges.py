@@ -1,14 +1,15 @@
 """What the human marks changed: the judge's bias for each scorer, and what the judge added."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from troth_contracts.evidence import JudgeBias
 from troth_contracts.protocol import MODEL
 from troth_contracts.report import Report
 from troth_reports.formatting import interval, level, number
+from troth_reports.verdict.naming import name_of
 
 
-def judge_notes(report: Report, name_of: Callable[[Report, str], str]) -> Iterator[str]:
+def judge_notes(report: Report) -> Iterator[str]:
     marks = report.evidence.human_marks
     if marks is None:
         if report.terms.human_check:

@@ -12,7 +12,8 @@ from troth_reports.plots.axis import Axis
 from troth_reports.plots.charts import Chart, Series, Tick, line_style, round_values
 from troth_reports.plots.intervals import IntervalPlot, on_shared_axes
 from troth_reports.table import Column, Table
-from troth_reports.verdict.sentences import digits_of, failures_first, name_of, subject
+from troth_reports.verdict.naming import name_of, subject
+from troth_reports.verdict.sentences import digits_of, failures_first
 
 
 @dataclass(frozen=True)

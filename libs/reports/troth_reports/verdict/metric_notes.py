@@ -1,13 +1,14 @@
 """What a reader must know to read some metrics' figures rightly."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from troth_contracts.protocol import MODEL
 from troth_contracts.report import Report
 from troth_metrics.catalog import METRICS
+from troth_reports.verdict.naming import name_of
 
 
-def metric_notes(report: Report, name_of: Callable[[Report, str], str]) -> Iterator[str]:
+def metric_notes(report: Report) -> Iterator[str]:
     terms = report.terms
     if terms.thresholds:
         scorers = (MODEL, *terms.references)

@@ -3,49 +3,23 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from troth_contracts.evidence import Comparison, Estimate, Support
+from troth_contracts.evidence import Support
 from troth_contracts.protocol import MODEL
-from troth_contracts.report import Criterion, EarlierLook, FamilyMember, Report, Standing
-from troth_domain.attempts import divisor
-from troth_domain.criteria import direction
+from troth_contracts.report import Criterion, Report
 from troth_metrics.catalog import METRICS
 from troth_reports.criteria import rules_that_do_not_decide
-from troth_reports.formatting import digits_apart, interval, level, number, timestamp
+from troth_reports.formatting import digits_apart, interval, level, number
 from troth_reports.verdict.interval_notes import interval_notes
 from troth_reports.verdict.judges import judge_notes
 from troth_reports.verdict.metric_notes import metric_notes
+from troth_reports.verdict.naming import name_of, subject
+from troth_reports.verdict.standing import (
+    later_attempt,
+    seen_targets_left_out,
+    why_not_confirmatory,
+)
 from troth_reports.verdict.stopping import study_sentences
 from troth_reports.verdict.weighting import weighting_sentences
-
-_NOT_CONFIRMATORY = {
-    "reused_holdout": "The outcomes of these test targets were looked at before, so the model may "
-    "have been shaped by them. Judge it on fresh test data; next time, iterate with trials on the "
-    "validation split, or declare several looks.",
-    "holdout_predates_protocol": "Some of these test targets were registered before the protocol, "
-    "so its terms may have been chosen to suit them. Judge it on fresh test data, or have a "
-    "steward declare a before_answers protocol for a set that exists already.",
-    "seed_not_as_declared": "The seed is not the one that the protocol declares, so it may have "
-    "been picked for its result. On fresh test data, evaluate without giving a seed.",
-    "validation_split": "This is a trial on the validation split, and spends no look. When the "
-    "model is final, evaluate it once on the test split.",
-    "not_preregistered": "The terms were chosen with the data in hand. For a verdict that others "
-    "can rely on, declare a protocol before the test data exists.",
-    "leakage": "There is leakage, so the model may know these outcomes without predicting them. "
-    "Judge it on fresh test data that is split by entity or by time, with each anchor before its "
-    "outcome.",
-}
-
-NO_LOOK_ON_RECORD = (
-    "No look at them is on this record: either the same rows were looked at elsewhere on this "
-    "installation, or the ledger has lost entries that may have held a look."
-)
-MATCHED_BY = {
-    "ids": "by their ids and outcomes",
-    "cases": "by their case keys and scores",
-    "scores": "by their scores and outcomes",
-    "features": "by their features and outcomes",
-    "events": "since the backtest read the events of their months",
-}
 
 _NOT_EVALUATED = {
     "metric_not_applicable": "the metric does not fit this label, or needs probabilities that a "
@@ -79,73 +53,10 @@ _LEFT_OUT = {
     "outcome_not_available": "whose outcomes came after their partition",
 }
 
-_NOT_NEW = (
-    "Troth held the outcomes of some of these rows before their predictions were sealed, or the "
-    "ledger has lost entries since the study began. Start a study on new rows. For the same "
-    "entities at another time, give --anchor."
-)
-
-
-def why_not_confirmatory(standing: Standing) -> list[str]:
-    """For each reason, what it means and what to do."""
-    said = {"reused_holdout": _NOT_NEW} if standing.proved_order else {}
-    return [
-        said[reason]
-        if reason in said
-        else " ".join([_NOT_CONFIRMATORY[reason], *_who_looked(standing)])
-        if reason == "reused_holdout"
-        else _NOT_CONFIRMATORY[reason]
-        for reason in standing.not_confirmatory_because
-    ]
-
-
-def _who_looked(standing: Standing) -> list[str]:
-    if not standing.prior_test_accesses:
-        return [NO_LOOK_ON_RECORD]
-    looks = standing.earlier_looks or ()
-    more = standing.prior_test_accesses - len(looks)
-    return [*earlier_looks(looks), *([f"Further looks: {more:,}."] if looks and more else [])]
-
-
-def seen_targets_left_out(standing: Standing) -> list[str]:
-    if not (count := standing.seen_targets_left_out):
-        return []
-    said = f"Test targets left out, since their outcomes were seen before: {count:,}."
-    looks = () if standing.prior_test_accesses else standing.earlier_looks or ()
-    return [" ".join([said, *map(_earlier_look, looks)])]
-
-
-def earlier_looks(looks: Sequence[EarlierLook]) -> list[str]:
-    """A sentence for each, and the remedy for a wrong match."""
-    said = list(map(_earlier_look, looks))
-    if any(look.matched_by not in ("holdout", "events") for look in looks):
-        said.append(
-            "If these are the same entities at another time, add each dataset with --anchor "
-            "before it is looked at: different anchors never match."
-        )
-    return said
-
-
-def _earlier_look(look: EarlierLook) -> str:
-    which = "is of this holdout"
-    if look.matched_by != "holdout":
-        which = f"covers {look.share:.1%} of these targets, {MATCHED_BY[look.matched_by]}"
-    return (
-        f"The look {look.access_id} ({look.purpose}) by {look.actor} on {timestamp(look.time)}, at "
-        f"the {look.partition} split of dataset {look.dataset!r}, {which}."
-    )
-
 
 def why_not_evaluated(criterion: Criterion) -> str:
     why = _NOT_EVALUATED[criterion.reason] if criterion.reason else ""
     return criterion.detail or f"{why[:1].upper()}{why[1:]}."
-
-
-def name_of(report: Report, scorer: str | None) -> str:
-    """A bar or a gap has no reference, and so no name for one."""
-    if scorer is None:
-        return ""
-    return report.evaluation_basis.names.get(scorer, "the model" if scorer == MODEL else scorer)
 
 
 def headline(report: Report) -> str:
@@ -225,20 +136,11 @@ def readiness(report: Report) -> list[tuple[str, str]]:
     ]
 
 
-def later_attempt(standing: Standing) -> list[str]:
-    if (attempt := standing.artifact_attempt) is None:
-        return []
-    return [
-        f"This is attempt {attempt} of this artifact on this label, and it has failed before. So "
-        f"that trying again earns no lucky pass, alpha is divided by {divisor(attempt):,}."
-    ]
-
-
 def caveats(report: Report) -> list[str]:
     """What a reader must know before relying on the verdict."""
     verdict = report.verdict
     said = [f"Not confirmatory. {why}" for why in why_not_confirmatory(verdict)]
-    said += judge_notes(report, name_of)
+    said += judge_notes(report)
     if any(c.scope and c.scope.or_blank for c in verdict.criteria):
         said.append(
             "Targets with a blank slice value may belong to a slice that `where` names, so it is "
@@ -280,7 +182,7 @@ def caveats(report: Report) -> list[str]:
                 f"have no known outcome and {support.censored:,} end after the data does; "
                 f"{support.targets:,} are labelled."
             )
-    said += metric_notes(report, name_of)
+    said += metric_notes(report)
     if left_out := report.evidence.left_out:
         kinds = (f"{rows:,} {_LEFT_OUT.get(why, f'as {why}')}" for why, rows in left_out.items())
         said.append(f"Rows that the temporal plan left out of every split: {'; '.join(kinds)}.")
@@ -306,30 +208,6 @@ def unit_of(report: Report) -> str:
             f"in blocks of {report.terms.method.block_length}."
         )
     return unit_sentence(support, basis.entity_column, keyed=basis.dataset_id is not None)
-
-
-def subject(report: Report, row: Criterion | Comparison | FamilyMember | Estimate) -> str:
-    """The metric, with its label and slice where there could be doubt."""
-    label = f" of {report.labels[row.label].name}" if len(report.labels) > 1 else ""
-    part = "" if isinstance(row, Estimate) or not row.slice else f" on the slice {row.slice}"
-    if isinstance(row, Criterion) and row.gap:
-        return f"{row.metric} gap{label} for {row.slice}"
-    return f"{row.metric}{label}{part}"
-
-
-def unit_of_metric(report: Report, metric: str, label: str) -> str | None:
-    if METRICS[metric].in_label_units:
-        return report.labels[label].unit
-    return "targets" if metric == "missed" else None
-
-
-def subject_on_its_scale(report: Report, row: Criterion | Comparison | Estimate) -> str:
-    """For a table: the subject, with its unit, and which way is better unless that is up."""
-    better = "lower is better" if direction(row.metric, report.labels[row.label]) < 0 else None
-    better = "0 is best" if METRICS[row.metric].is_signed else better
-    unit = unit_of_metric(report, row.metric, row.label)
-    scale = ", ".join(filter(None, (None if unit == "value" else unit, better)))
-    return subject(report, row) + (f" ({scale})" if scale else "")
 
 
 def digits_of(c: Criterion) -> int:

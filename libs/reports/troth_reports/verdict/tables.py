@@ -7,14 +7,8 @@ from troth_contracts.report import Criterion, FamilyMember, Report
 from troth_reports.formatting import figure, interval, level, number
 from troth_reports.plots.intervals import IntervalPlot, on_shared_axes
 from troth_reports.table import Column, Table
-from troth_reports.verdict.sentences import (
-    digits_of,
-    failures_first,
-    name_of,
-    requirement,
-    subject,
-    subject_on_its_scale,
-)
+from troth_reports.verdict.naming import name_of, subject, subject_on_its_scale
+from troth_reports.verdict.sentences import digits_of, failures_first, requirement
 from troth_reports.verdict.weighting import units_cell
 
 _METRIC, _AGAINST = Column("metric"), Column("against")

@@ -82,7 +82,7 @@ def _keys(table: Table, columns: ScoreColumns, dataset: pl.DataFrame) -> _Keys:
 
 
 def _samples(table: Table, columns: ScoreColumns) -> Iterator[pl.Series]:
-    """The counts that `one_row_for_each_case` put beside the means of passes and fails."""
+    """The counts that `one_row_for_each_case` put beside a measure's means."""
     for label_id, column in sorted(columns.labels.items()) if columns.case else ():
         if isinstance(column, str) and table.has(header := samples_header(table.find(column))):
             yield table.raw(header).alias(Role.SAMPLES.column(label_id))

@@ -15,7 +15,7 @@ from jinja2 import ChainableUndefined, Environment, PackageLoader
 from troth_contracts.events import kind_of
 from troth_reports.formatting import in_reading_order, percent
 from troth_reports.jobs import why_failed
-from troth_reports.verdict.sentences import MATCHED_BY, NO_LOOK_ON_RECORD
+from troth_reports.verdict.standing import MATCHED_BY, NO_LOOK_ON_RECORD
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:

@@ -10,7 +10,7 @@ from troth.cli.options import Json
 from troth.cli.output import echo, show, show_list
 from troth_contracts.errors import FailedPrecondition, NotFound
 from troth_reports.formatting import timestamp
-from troth_reports.verdict.sentences import earlier_looks
+from troth_reports.verdict.standing import earlier_looks
 
 Holdout = Annotated[str, typer.Argument(help="A holdout id, or a dataset's name or id.")]
 
