@@ -33,6 +33,8 @@ WORDS = "the ledger by words that are absent"
 """It reads up to 5,000 entries, which is over twice what the small ledger holds."""
 COMMON = "the oldest protocol by a word that all share"
 """It reads the index's row for each protocol."""
+MODEL = "a model and its verdicts"
+"""It has a full page of them, and in the small ledger one."""
 DIGEST = "sha256:" + "a" * 64
 
 
@@ -104,7 +106,7 @@ def pages(verdicts, rng):
         "the ledger": "ledger",
         "the ledger by id": f"ledger?q={protocol}",
         "models": "models",
-        "a model and its verdicts": f"models/{id_of('mdl', 7)}",
+        MODEL: f"models/{id_of('mdl', 7)}",
         "the oldest protocol by name": "protocols?q=ÄLTESTES",
         COMMON: "protocols?q=ältestes+protocol",
         "the ledger by an old name": "ledger?q=ältestes",
@@ -126,7 +128,7 @@ def compare(readers):
             f"{name}, {LARGE:,} verdicts / {SMALL:,}",
             large / small,
             "x",
-            at_most=4 if name in (WORDS, COMMON) else 2,
+            at_most=4 if name in (WORDS, COMMON, MODEL) else 2,
             note=f"{large:.1f} ms against {small:.1f} ms",
         )
 
