@@ -45,6 +45,8 @@ class Holdings:
     held: dict[tuple[str, str], Holding] = field(default_factory=dict)
     """By record and blob."""
     erased: dict[tuple[str, str], Holding] = field(default_factory=dict)
+    successors: dict[tuple[str, str], Holding] = field(default_factory=dict)
+    """What took the place of each of those, if anything did."""
     expired: dict[str, int] = field(default_factory=dict)
     """The position at which each blob last expired as an upload."""
     handouts: dict[tuple[str, str], str] = field(default_factory=dict)
@@ -107,7 +109,7 @@ class Holdings:
             earlier = (replace(old, earlier=()), *old.earlier) if old else ()
             new = Holding(event.record_id, event.project, position, use, blob, event.table, earlier)
             self.erased.pop((event.record_id, blob), None)
-            self.held[event.record_id, blob] = new
+            self.held[event.record_id, blob] = self.successors[event.record_id, event.blob] = new
             if _gaps(event):
                 self.with_gaps[event.record_id] = new
 

@@ -168,8 +168,9 @@ def test_gc_lists_and_only_then_deletes_what_a_refusal_left(stack, team, cli):
     client, rows = team(), customers(50)
     study = Study(client).declare()
     study.add(rows)
-    model, before = study.seal(rows), set(stack.blobs.rglob("v1/*/*"))
-    file = client.upload(rows)
+    model, file = study.seal(rows), client.upload(rows)
+    client.outlook(study.dataset)  # The index has then written its sketches.
+    before = set(stack.blobs.rglob("v1/*/*"))
     with refused("scores_already_sealed"):
         client.add_scores(file, model, column="noise")
     (left,) = set(stack.blobs.rglob("v1/*/*")) - before

@@ -61,15 +61,8 @@ class Erasing:
 
     async def release(self, after: int) -> list[Holding]:
         """Replace or drop what was named after a position. Returns the uploads that must wait."""
-        waiting = []
-        for holding in self._own():
-            try:
-                if holding.position > after and not await self._release(holding):
-                    waiting.append(holding)
-            except (DataLoss, FailedPrecondition, TooLarge) as error:
-                if await self._is_held(holding):  # Or another replica was first.
-                    self.damage = self.damage or error
-        return waiting
+        due = [holding for holding in self._own() if holding.position > after]
+        return [holding for holding in due if not await self._release_in_full(holding)]
 
     async def repair(self) -> None:
         """Write again what a blob store from before an erasure lacks."""
@@ -94,13 +87,28 @@ class Erasing:
                     found[blob] = "replaced"
         return found
 
+    async def _release_in_full(self, holding: Holding) -> bool:
+        """Another replica may replace the blob first, and know of fewer erasures."""
+        while True:
+            try:
+                if not await self._release(holding):
+                    return False
+            except (DataLoss, FailedPrecondition, TooLarge) as error:
+                if await self._is_held(holding):
+                    self.damage = self.damage or error
+            successor = self.holdings.successors.get((holding.record_id, holding.blob))
+            if successor is None or successor.position <= holding.position:
+                return True
+            holding = successor
+
     async def _release(self, holding: Holding) -> bool:
         run, covering = self.workers.run, self._covering(holding)
         if not covering or not await self._is_held(holding):
             return True
         eraser = self._eraser_for(holding)
         if holding.use is Use.TABLE and (table := holding.table):
-            if await run(eraser.in_table, table):
+            is_done = table.erased and table.erased.position >= eraser.position
+            if not is_done and await run(eraser.in_table, table):
                 await self.overlaps.keep_sketches(self.runtime, holding.record_id)
                 await self._replace(holding, table=await run(eraser.table, table))
         elif holding.use is Use.UPLOAD:
