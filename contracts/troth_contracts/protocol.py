@@ -151,8 +151,9 @@ class Method(Contract):
     """It must also be at least 4 x `looks` / `alpha`."""
     stratify: bool = False
     """Each class keeps its number of entities in every resample. An entity with rows of several
-    classes goes with the last, which for a binary label is the positive one. The interval then
-    leaves out the uncertainty of the class shares.
+    classes goes with the last, which for a binary label is the positive one. It applies to `auc`,
+    `recall`, `specificity`, `fpr`, `balanced_accuracy` and `recall@fpr`. Any other metric moves
+    with the classes' shares, so its resamples let them vary.
     """
     interval: Literal["guarded", "percentile", False] = "guarded"
     """`percentile` is the plain bootstrap. `false` is only for `runs`, and limits no error."""

@@ -11,6 +11,7 @@ from troth_domain.criteria import ComparisonKey, declared, fits, metrics_of
 from troth_judging.inputs import Array
 from troth_judging.label_sample import LabelSample, first_reason
 from troth_metrics.builtin.passes import k_of
+from troth_metrics.catalog import METRICS
 from troth_metrics.scored import MetricSettings
 from troth_stats.analysis import Analysis, analyse
 from troth_stats.judged import JudgedAnalysis
@@ -76,7 +77,7 @@ class PairedAnalysis:
         self._references = references
         # By the k of pass@k, whose values differ. All other metrics share None.
         self._values_at: dict[int | None, _Values] = {}
-        self._analysis_at: dict[int | None, Analysis] = {}
+        self._analysis_at: dict[tuple[int | None, bool], Analysis] = {}
 
     def sides(self, key: ComparisonKey) -> tuple[list[Array], list[Array]] | NotEvaluated:
         """Both sides' predictions in each run, or the first reason why they cannot be compared."""
@@ -187,21 +188,30 @@ class PairedAnalysis:
         """The analysis that holds this metric, of every scorer that can be judged."""
         if self.sample.aligned.marks:
             return self.corrected
-        if (k := k_of(metric)) not in self._analysis_at:
+        if (kind := self._kind(metric)) not in self._analysis_at:
             scorers = {
                 name: runs[0] if len(runs) == 1 else Runs(tuple(runs))
                 for name, runs in self._values(metric).items()
                 if not isinstance(runs, str)
             }
-            self._analysis_at[k] = analyse(
+            alike = [it for it in self._metrics if self._kind(it) == kind]
+            self._analysis_at[kind] = analyse(
                 self.sample.outcomes,
                 scorers,
-                [it for it in self._metrics if fits(it, self.sample.label) and k_of(it) == k],
+                [it for it in alike if fits(it, self.sample.label)],
                 settings=settings_of(self.sample),
-                method=self._method,
+                method=replace(self._method, stratify=kind[1]),
                 seed=self._seed,
             )
-        return self._analysis_at[k]
+        return self._analysis_at[kind]
+
+    def _kind(self, metric: str) -> tuple[int | None, bool]:
+        """Metrics share an analysis if they have the same k of pass@k, and are stratified alike.
+
+        Fixing the classes' sizes would hide most of the variation in a metric that they move.
+        """
+        may_fix = METRICS[metric].within_classes or self._method.version < 2
+        return k_of(metric), self._method.stratify and may_fix
 
     @cached_property
     def corrected(self) -> JudgedAnalysis:

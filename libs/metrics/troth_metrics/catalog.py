@@ -55,6 +55,8 @@ class Metric:
     """It looks only at the order of the scores, so a constant scorer is no more than chance."""
     rests_on: Literal["each_class", "positives", "negatives", "everyone"] = "each_class"
     """Which classes of a label must have `min_class_units` before it gets an interval."""
+    within_classes: bool = False
+    """It is made of rates within each class, so how common the classes are does not move it."""
     is_count: bool = False
     """It is a number of targets, and so grows with them."""
     needs_flags: bool = False

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
+import troth_domain.labels
 from tests.unit.judging import building
 from tests.unit.judging.building import churn, declared, judge, scorers, scores, targets
 from troth_contracts.errors import FailedPrecondition, InvalidArgument
@@ -95,3 +96,25 @@ def test_a_range_limits_the_margins_that_can_be_won(ranged):
 def test_a_range_must_rise_and_fit_its_task(task, limits):
     with pytest.raises(ValidationError, match="range"):
         Label(name="y", task=task, range=limits)
+
+
+def test_stratifying_never_hides_how_much_the_base_rate_varies():
+    truth = np.arange(2000) % 5 == 0
+    hedged = 0.2 + np.random.default_rng(0).normal(size=2000) / 100
+    rows, bars = targets(truth), [{"metric": it, "at_least": -0.01} for it in ("auc", "bias")]
+    plain, stratified = (
+        judge(
+            declared(metrics=[], comparator_ids=[], criteria=bars, method={"stratify": stratify}),
+            rows,
+            scorers(rows, model=hedged),
+        ).verdict.criteria
+        for stratify in (False, True)
+    )
+    assert stratified[0].ci != plain[0].ci
+    assert stratified[1].ci == plain[1].ci
+    assert stratified[1].ci[0] < -1.96 * (0.2 * 0.8 / 2000) ** 0.5
+
+
+def test_a_reader_that_would_ignore_a_range_cannot_read_its_label():
+    label = Label(name="stars", task="regression", range=(1, 5))
+    assert troth_domain.labels.declared(label, "default").earliest_version() == 2

@@ -5,7 +5,7 @@ from troth_metrics.replicates import Replicates, Trials, counted
 from troth_metrics.scored import Later, Scored
 
 
-@metric("specificity", "binary", at_threshold=True, rests_on="negatives")
+@metric("specificity", "binary", at_threshold=True, within_classes=True, rests_on="negatives")
 def specificity(scored: Scored) -> Later[Replicates]:
     """The share of the negatives that are not flagged."""
     confusion = scored.confusion()
@@ -18,7 +18,14 @@ def specificity(scored: Scored) -> Later[Replicates]:
     return finish
 
 
-@metric("fpr", "binary", objective="minimize", at_threshold=True, rests_on="negatives")
+@metric(
+    "fpr",
+    "binary",
+    objective="minimize",
+    at_threshold=True,
+    within_classes=True,
+    rests_on="negatives",
+)
 def fpr(scored: Scored) -> Later[Replicates]:
     """The share of the negatives that are flagged."""
     confusion = scored.confusion()
@@ -31,7 +38,7 @@ def fpr(scored: Scored) -> Later[Replicates]:
     return finish
 
 
-@metric("balanced_accuracy", "binary", at_threshold=True)
+@metric("balanced_accuracy", "binary", at_threshold=True, within_classes=True)
 def balanced_accuracy(scored: Scored) -> Later[Replicates]:
     """The mean of recall and specificity."""
     confusion = scored.confusion()

@@ -52,7 +52,7 @@ def precision(scored: Scored) -> Later[Replicates]:
     return finish
 
 
-@metric("recall", "binary", at_threshold=True, rests_on="positives")
+@metric("recall", "binary", at_threshold=True, within_classes=True, rests_on="positives")
 def recall(scored: Scored) -> Later[Replicates]:
     """The share of the positives that are flagged."""
     confusion = scored.confusion()

@@ -112,7 +112,7 @@ def recall_at_fpr(rate: float) -> Metric:
 
         return finish
 
-    return Metric(compute, ("binary",), ranks=True)
+    return Metric(compute, ("binary",), ranks=True, within_classes=True)
 
 
 def _moved_by_negatives(scored: Scored, threshold: float) -> tuple[float, float]:

@@ -24,7 +24,7 @@ def _placements(scored: Scored) -> Array:
     return shares
 
 
-@metric("auc", "binary", ranks=True, classical={"delong": _placements})
+@metric("auc", "binary", ranks=True, within_classes=True, classical={"delong": _placements})
 def auc(scored: Scored) -> Later[Replicates]:
     """The area under the ROC curve. A tied pair counts a half."""
     ranking = scored.ranking()
