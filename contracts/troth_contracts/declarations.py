@@ -19,7 +19,7 @@ class LabelDeclared(Label, Event):
     label_id: Id
 
     def earliest_version(self) -> int:
-        if self.task == "ranking" or isinstance(self.maturation_days, float):
+        if self.task == "ranking" or self.range or isinstance(self.maturation_days, float):
             return 2
         return 2 if self.task == "measure" and None in (self.unit, self.meaning) else 1
 

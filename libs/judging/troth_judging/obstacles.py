@@ -65,6 +65,7 @@ def obstacles(
         for sample, here in samples_for(whole, keys):
             place = _place(terms, here)
             found += _too_few_outcomes(sample, place, here)
+            found += _no_fallback(sample, place, here)
             for key in (key for key in here if fits(key.metric, label)):
                 found += _hopeless_scores(sample, place, key, names)
         directed = (k for k in keys if k.label == label_id and whole.checks_direction(k))
@@ -113,8 +114,18 @@ def _too_few_outcomes(sample: LabelSample, place: str, keys: list[ComparisonKey]
     elif support.units < blocks and any(needs_interval(terms, key) for key in keys):
         yield f"There are {support.units} {noun} in {place}, and its block_length takes {blocks}."
     for metric in sorted({key.metric for key in keys if needs_interval(terms, key)}):
-        if support.units < (needed := METRICS[metric].fewest_units(terms.alpha_per_look)):
+        independent = METRICS[metric].fewest_units(terms.alpha_per_look)
+        if support.units < (needed := independent * (terms.method.block_length or 1)):
             yield f"There are {support.units} {noun} in {place}, and {metric} takes {needed:,}."
+
+
+def _no_fallback(sample: LabelSample, place: str, keys: list[ComparisonKey]) -> Iterable[str]:
+    gaps, alone = sample.unanswered(MODEL), [key.metric for key in keys if key.arm is None]
+    if gaps and alone and sample.terms.method.unanswered:
+        yield (
+            f"model leaves {gaps:,} targets of {sample.label.name!r} in {place} unanswered, and a "
+            f"bar or a gap on {alone[0]} has no reference to fall back on."
+        )
 
 
 def _hopeless_scores(

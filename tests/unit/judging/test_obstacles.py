@@ -147,3 +147,14 @@ def test_what_would_stop_the_measuring_is_refused_before_it():
     }.items():
         with pytest.raises(TrothError, match=message):
             attempt[0](*attempt[1:])
+
+
+def test_a_bar_has_no_reference_to_answer_for_the_model():
+    protocol = declared(criteria=[{"metric": "auc", "at_least": 0.6}], unanswered={})
+    sealed = scorers(ROWS, model=[None, *GOOD[1:].tolist()], old=WEAK)
+    assert [it.reason for it in judge(protocol, ROWS, sealed).verdict.criteria] == [
+        None,
+        "missing_scores",
+    ]
+    [said] = obstacles(protocol, LABELS, ROWS, sealed)
+    assert "no reference to fall back on" in said

@@ -31,6 +31,13 @@ def _stopping(report: Report) -> list[str]:
             "An early stop flatters the estimate, since a study stops when chance favours the "
             "model. Plan on the worse end of the interval."
         )
+        if columns := {
+            it for one in report.terms.criteria or () for it in (one.each, one.gap) if it
+        }:
+            said.append(
+                f"Only the values of {' and '.join(sorted(columns))} that these rows have were "
+                "judged, and not any that later rows would bring."
+            )
     elif last.look < plan.looks:
         said.append(
             "It stopped early because a criterion was clearly missed, so others may be unsettled. "
