@@ -49,8 +49,8 @@ class Holdings:
     """What took the place of each of those, if anything did."""
     expired: dict[str, int] = field(default_factory=dict)
     """The position at which each blob last expired as an upload."""
-    handouts: dict[tuple[str, str], str] = field(default_factory=dict)
-    """By job and roster."""
+    rosters: dict[tuple[str, str], str] = field(default_factory=dict)
+    """By job and the events that went to its worker. Several steps may share one."""
     made_from: dict[tuple[str, str], list[str]] = field(default_factory=dict)
     """By project and upload, its datasets and snapshots."""
     with_gaps: dict[str, Holding] = field(default_factory=dict)
@@ -67,7 +67,7 @@ class Holdings:
         elif isinstance(event, BlobReplaced):
             self._replace(event, entry.position)
         elif isinstance(event, ScoringRequested):
-            self.handouts[record_id, event.waiting_for.roster] = event.waiting_for.events
+            self.rosters[record_id, event.waiting_for.events] = event.waiting_for.roster
         elif isinstance(event, DatasetBuilt | SnapshotPinned):
             sources = [event.file_digest] if isinstance(event, DatasetBuilt) else event.file_digests
             for digest in filter(None, sources):

@@ -39,10 +39,11 @@ def test_erasure(client, author, stack, cli):
         handed_out.append(events.height)
         return rarely_seen(events)
 
-    full_book = shop.backtest(bundle=bundle, wait=False, **FULL_BOOK)
+    cutoffs = [day(140), day(160)]  # Nobody begins in between, so the steps share a roster.
+    full_book = shop.backtest(bundle=bundle, wait=False, **FULL_BOOK | {"cutoffs": cutoffs})
     assert client.score(bundle, counting) == [full_book.backtest_id]
     kept = events_of("erasure").filter(~pl.col("entity").is_in(gone))
-    assert handed_out == [(kept["time"] <= cutoff).sum() for cutoff in FULL_BOOK["cutoffs"]]
+    assert handed_out == [(kept["time"] <= cutoff).sum() for cutoff in cutoffs]
     assert client.backtest_by_id(full_book.backtest_id).report.n_erased == 10
 
     report = client.evaluate(bundle.model_id, shop.protocol).report
@@ -63,3 +64,8 @@ def test_erasure(client, author, stack, cli):
     client.erase([tested["entity"].max()])
     assert "inputs_erased" in cli("receipt", bundle.model_id, "--with-inputs", expect=3).err
     assert not list(Path().glob("rpt_*"))
+    asked = client.audit_events(type="scoring.requested", subject=full_book.backtest_id)
+    first, second = (it.data["waiting_for"] for it in asked)
+    assert first["roster"] == second["roster"]
+    for digest in (first["events"], second["events"], first["roster"]):
+        assert not list(stack.blobs.rglob(f"sha256/{digest.removeprefix('sha256:')}*"))

@@ -7,7 +7,7 @@ tables and files that came later, and does again what a restore has undone.
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
@@ -116,10 +116,10 @@ class Erasing:
         elif holding.use is Use.PINNED:
             if await self._in_file(covering, holding.blob) is not False:
                 await self._replace(holding)
-        elif holding.use is Use.ROSTER:
-            if await run(eraser.in_roster, holding.blob):
-                events = self.holdings.handouts[holding.record_id, holding.blob]
-                await self._replace(replace(holding, blob=events))
+        elif holding.use in (Use.HANDOUT, Use.ROSTER):
+            job = holding.record_id
+            roster = self.holdings.rosters.get((job, holding.blob), holding.blob)
+            if (job, roster) in self.holdings.erased or await run(eraser.in_roster, roster):
                 await self._replace(holding)
         elif rewritten := await self._rewritten(eraser, holding):
             await self._replace(holding, rewritten=rewritten)
