@@ -42,7 +42,7 @@ _CHUNK_BYTES = 1 << 16
 
 Fate = Literal["replaced", "erased", "expired"]
 
-_COPY = re.compile(r"v1/sha256/([0-9a-f]{64})(?:\.([1-9][0-9]*))?")
+COPY_KEY = re.compile(r"v1/sha256/([0-9a-f]{64})(?:\.([1-9][0-9]*))?")
 
 
 class Copy(NamedTuple):
@@ -276,7 +276,7 @@ def chunks(
 
 
 def _copy(found: "ObjectMeta") -> Copy | None:
-    if not (key := _COPY.fullmatch(found["path"])):
+    if not (key := COPY_KEY.fullmatch(found["path"])):
         return None
     return Copy(f"sha256:{key[1]}", int(key[2] or 0), found["size"], found["last_modified"])
 

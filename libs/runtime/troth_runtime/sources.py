@@ -30,13 +30,13 @@ from troth_contracts.errors import (
 )
 from troth_contracts.locations import Location
 from troth_contracts.parts import is_part, member_for, refuse_versioned, too_many_parts
-from troth_runtime.blobs import Blobs, chunks, remote_store
+from troth_runtime.blobs import COPY_KEY, Blobs, chunks, remote_store
 
 if TYPE_CHECKING:
     from obstore import GetOptions, ObjectMeta
     from obstore.store import ObjectStore
 
-_BLOB_KEY = re.compile(r"(^|/)v1/sha256/[0-9a-f]{64}$")
+_BLOB_KEY = re.compile(f"(^|/){COPY_KEY.pattern}$")
 
 
 def check_allowed(source: Location, allowed: Sequence[Location], blobs: Blobs) -> None:

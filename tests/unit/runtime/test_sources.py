@@ -47,6 +47,7 @@ def store(monkeypatch):
         ("s3://troth/blobs", "source_in_blob_store"),
         ("s3://troth", "source_in_blob_store"),
         (f"s3://lake/events/{BLOB}", "source_in_blob_store"),
+        (f"s3://lake/events/{BLOB}.1", "source_in_blob_store"),
     ],
 )
 def test_a_source_is_refused_before_any_request(store, url, reason):
