@@ -238,6 +238,21 @@ def test_an_erased_entity_is_left_out_of_every_look_and_of_every_export(stack):
     client.close()
 
 
+def test_a_steward_endorses_a_batch_without_its_erased_rows(stack):
+    project, rows = stack.add_project(uuid4().hex), population(60)
+    with (
+        troth.Client(stack.url, stack.token, project=project) as steward,
+        troth.Client(stack.url, stack.tokens[f"{project}/author"], project=project) as author,
+    ):
+        study = start(author, declare(steward))
+        for part in (rows[:1], rows[1:]):
+            author.add_predictions(study, predictions(part), entity="customer")
+        steward.erase(rows["customer"][:2])
+        # An erased row does not stand in for one that is left out.
+        assert steward.add_predictions(study, predictions(rows[1:-1])).unendorsed_batches == 1
+        assert steward.add_predictions(study, predictions(rows[2:])).unendorsed_batches == 0
+
+
 def test_a_comparator_that_never_varies_gives_no_pass(client):
     study, rows = start(client, max_units=100, looks=1), population(100).with_columns(current=0.5)
     refused("constant_comparator", run, client, study, rows)

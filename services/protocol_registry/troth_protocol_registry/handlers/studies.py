@@ -22,6 +22,7 @@ from troth_domain import studies
 from troth_domain.admission import check_not_withdrawn
 from troth_domain.collections import part_of
 from troth_domain.commands import Caller
+from troth_domain.erasures import ERASURES
 from troth_domain.protocols import PROTOCOLS
 from troth_domain.studies import (
     BATCHES,
@@ -93,9 +94,18 @@ async def add_predictions(
 ) -> StudyUpdate:
     async def check(work: StudyWork, _: ReadModel) -> CheckedBatch:
         studies.check_owner(caller, work.study, "seal predictions for")
-        return await context.workers.run(work.predictions, source, request, caller.has("steward"))
+        by_steward, records = caller.has("steward"), context.runtime.records()
+        erased = await _unendorsed_with_erased_rows(records, work.study) if by_steward else []
+        return await context.workers.run(work.predictions, source, request, by_steward, erased)
 
     return await _add(context, caller, study_id, check)
+
+
+async def _unendorsed_with_erased_rows(records: ReadModel, study: StudyRecord) -> list[BatchRecord]:
+    if not (study.unendorsed_batches and await records.list(ERASURES, limit=1)):
+        return []
+    batches = await records.list(BATCHES, study_id=study.study_id, holds="predictions")
+    return [batch for batch in batches if batch.table.erased and not batch.by_steward]
 
 
 async def add_outcomes(

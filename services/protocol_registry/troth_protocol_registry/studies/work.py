@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -37,7 +38,7 @@ from troth_protocol_registry.studies import index
 from troth_protocol_registry.studies.index import CLOSED, PREDICTIONS, Head
 from troth_protocol_registry.table_work import store_dataset
 from troth_protocol_registry.worker_database import with_engine
-from troth_records.partitions import WithGaps
+from troth_records.partitions import WithGaps, load_gaps
 from troth_records.sealed import store_table
 from troth_records.uploads import read_body, read_file
 from troth_runtime.blobs import Blobs
@@ -101,8 +102,13 @@ class StudyWork:
         with_engine(self.settings, self.service, move)
 
     def predictions(
-        self, source: Source, request: PredictionsRequest, by_steward: bool
+        self,
+        source: Source,
+        request: PredictionsRequest,
+        by_steward: bool,
+        with_erased_rows: Sequence[BatchRecord] = (),
     ) -> CheckedBatch:
+        """A steward need not send erased rows again to endorse the batches that had them."""
         study = self.study
         table, batch, key = self._bind_predictions(source, request)
         keys = key_hashes(batch, self._hasher)
@@ -124,7 +130,10 @@ class StudyWork:
                 f"{_where(table, batch, row)} has had its outcome supplied already. Nothing was "
                 "sealed. Leave such rows out.",
             )
-        repeats = dict(sealed["position"].drop_nulls().value_counts().rows())
+        repeats = Counter(dict(sealed["position"].drop_nulls().value_counts().rows()))
+        for earlier in with_erased_rows:
+            if (gaps := load_gaps(self.blobs, earlier.table)) is not None:
+                repeats[earlier.position] += len(np.setdiff1d(gaps[KEY_HASH].to_numpy(), keys))
         new = batch.filter(is_new)
         added = min(new.height, room)
         counts = {"added": added, "repeated": batch.height - new.height}
