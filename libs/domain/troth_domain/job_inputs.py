@@ -14,7 +14,7 @@ from troth_contracts.human_checks import is_human_check
 from troth_contracts.labels import Label
 from troth_contracts.protocol import MODEL
 from troth_domain.erasures import InForce, erasures_fingerprint
-from troth_domain.scores import not_replaced
+from troth_domain.scores import is_trusted, not_replaced
 from troth_ledger.canonical import content_id
 
 
@@ -59,12 +59,7 @@ class JobInputs:
     @property
     def untrusted_references(self) -> list[str]:
         """The names of the comparators whose scores no steward sealed."""
-        # Only a steward can have added the dataset, which settles most of 0.1.0's scores.
-        others = [
-            each.scorer_id
-            for each in self.scores
-            if not each.by_steward and (self.dataset.study or each.actor != self.dataset.actor)
-        ]
+        others = [each.scorer_id for each in self.scores if not is_trusted(each, self.dataset)]
         return [each.name for id_, each in self.comparators.items() if id_ in others]
 
     def scorer_of(self, scores: ScoresRecord) -> str:

@@ -146,6 +146,14 @@ def _plain(column: str) -> str:
     return re.sub(r"[\s._:-]+", "_", folded)
 
 
+def is_trusted(scores: ScoresRecord, dataset: DatasetRecord) -> bool:
+    """Whether a steward sealed them.
+
+    Only a steward can have added the dataset, which settles most of 0.1.0's scores.
+    """
+    return bool(scores.by_steward) or (not dataset.study and scores.actor == dataset.actor)
+
+
 def not_replaced(sealed: Sequence[ScoresRecord]) -> list[ScoresRecord]:
     replaced = {scores_id for each in sealed for scores_id in each.replaces or ()}
     return [each for each in sealed if each.scores_id not in replaced]
