@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import troth
+from tests.e2e import live
 from tests.e2e.event_data.shop import declare, events_of
 from tests.tour import in_this_process
 from tests.unit.timeline.scenarios import SCHEMA
@@ -40,6 +41,12 @@ def test_a_table_and_its_scores_are_copied_and_never_read_again(client, lake):
     lake.requests.clear()
     assert client.rows(dataset, "test").height == 40
     assert not lake.requests
+
+
+def test_a_studys_batch_is_copied_too(client, lake):
+    study, rows = live.start(client), live.population(20)
+    lake.objects["lake/open/today.csv"] = live.predictions(rows).write_csv().encode()
+    assert client.add_predictions(study, "s3://lake/open/today.csv", entity="customer").added == 20
 
 
 def test_only_a_steward_copies_and_only_what_their_project_may_read(stack, author, lake):

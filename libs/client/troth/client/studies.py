@@ -10,10 +10,11 @@ from troth.client.calls import Request, Steps, call
 from troth.client.datasets import ReadArguments
 from troth.client.names import Ref, matches, name_and_version, only, resolve, unknown
 from troth.client.steps import get, listed, parse, post
-from troth.client.uploads import TableLike, sent
+from troth.client.uploads import TableLike, sent, uploaded
 from troth_contracts.columns import Holds
 from troth_contracts.errors import InvalidArgument
 from troth_contracts.files import FileRecord
+from troth_contracts.locations import is_url
 from troth_contracts.studies import Study, StudyRecord, StudyUpdate
 
 _LONG_POLL_SECONDS = 20.0
@@ -188,6 +189,8 @@ def _batch(
         request = Request("POST", f"/v1/studies/{route}", query | {"name": name}, upload=path)
         return parse(StudyUpdate, (yield request))
 
+    if is_url(table):
+        table = yield from uploaded(table)
     if isinstance(table, FileRecord):
         query["file_id"] = table.file_id
         return (yield from send(None, table.name))
