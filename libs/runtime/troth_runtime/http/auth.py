@@ -69,5 +69,4 @@ def _holding(role: Role, *, everywhere: bool = False) -> Any:
 Reader = Annotated[Caller, _holding("reader")]
 Author = Annotated[Caller, _holding("author")]
 Steward = Annotated[Caller, _holding("steward")]
-InstallationReader = Annotated[Caller, _holding("reader", everywhere=True)]
 Admin = Annotated[Caller, _holding("admin", everywhere=True)]
