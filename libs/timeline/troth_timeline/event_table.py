@@ -27,16 +27,19 @@ class EventTable:
         return self.events["value"].fill_null(0).to_numpy()
 
     @cached_property
-    def types(self) -> tuple[list[str], NDArray[np.uint32]]:
+    def types(self) -> tuple[list[str], NDArray[np.unsignedinteger]]:
         """The types in lower case, and each event's place among them. A blank's is past the end."""
         if "type" not in self.events.columns:
-            return [], np.zeros(self.events.height, np.uint32)
-        spellings = self.events["type"].unique().drop_nulls()
+            return [], np.zeros(self.events.height, np.uint8)
+        spellings = self.events["type"].unique().drop_nulls().sort()
         lowered = spellings.str.to_lowercase()
         names = lowered.unique().sort()
-        merged = np.append(names.search_sorted(lowered).to_numpy(), len(names)).astype(np.uint32)
-        spelt = self.events["type"].cast(pl.Enum(spellings)).to_physical().cast(pl.UInt32)
-        return names.to_list(), merged.take(spelt.fill_null(len(spellings)).to_numpy())
+        spelt = self.events["type"].cast(pl.Enum([*spellings, ""])).fill_null("")
+        codes = spelt.to_physical().to_numpy()
+        if not names.equals(spellings):
+            merged = np.append(names.search_sorted(lowered).to_numpy(), len(names))
+            codes = merged.astype(codes.dtype).take(codes)
+        return names.to_list(), codes
 
     def of_type(self, event_type: str | None) -> Mask:
         if event_type is None:

@@ -236,9 +236,12 @@ def _by_time(
 
 def _seen_by(events: Histories, anchors: Anchors, chosen: Mask) -> Mask:
     """The events that the features of the chosen anchors read."""
-    last = np.full(len(events.keys), -1)
-    np.maximum.at(last, anchors.owners[chosen], anchors.rows[chosen])
-    return np.arange(len(events.time)) <= last[events.owners]
+    owners, rows = anchors.owners[chosen], anchors.rows[chosen]
+    last = np.flatnonzero(np.diff(owners, append=-1))
+    # Stretches of events that are not read and that are read, in turn.
+    edges = np.column_stack([events.offsets[owners[last]], rows[last] + 1]).ravel()
+    lengths = np.diff(edges, prepend=0, append=len(events.time))
+    return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)
 
 
 def _exclusions(frame: pl.DataFrame) -> dict[str, int]:
