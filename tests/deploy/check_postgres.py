@@ -15,7 +15,13 @@ from tests.integration.hosting.test_database_roles import ask
 from troth_audit.database import Database
 from troth_contracts.errors import PermissionDenied
 from troth_contracts.topology import SERVICES
-from troth_runtime.database import DATABASE_DOWN, open_engine
+from troth_domain.scorers import MODELS
+from troth_runtime.database import DATABASE_DOWN, Pool, open_engine
+from troth_runtime.projection import store
+from troth_runtime.projection.batch import Batch, Projection
+from troth_runtime.projection.cache import RecordCache
+from troth_runtime.projection.read_model import ReadModel
+from troth_runtime.projection.reader import Reader
 from troth_runtime.settings import Settings
 from troth_stack.process import LOOPBACK
 from troth_stack.provision.migration import installed_services, migrate
@@ -61,6 +67,21 @@ async def test_statements_and_settings_hold_on_whichever_backend(server, way):
     async with Database(settings(server, getattr(server, way), "audit"), 1) as ledger:
         shown = "SELECT current_setting('synchronous_commit'), current_setting('enable_seqscan')"
         assert tuple((await ledger.fetch(shown))[0]) == ("on", "off")
+
+
+@pytest.mark.parametrize("way", ["direct", "pooled"])
+async def test_a_projection_is_read_and_written_on_whichever_backend(server, way):
+    async def use(number):
+        for _ in range(10):
+            reader = Reader(pool, cache := RecordCache())
+            assert await ReadModel(reader).find(MODELS, f"mdl_{number}") is None
+            assert await ReadModel(reader).list(MODELS, name={"a", "b"}) == []
+            async with pool.connection() as connection:
+                cursor = (await store.read_cursor(connection, cache))[0]
+                await store.write(connection, cache, Batch(Projection([]), cursor, []))
+
+    async with Pool(settings(server, getattr(server, way), "verdict"), "verdict", 4) as pool:
+        await asyncio.gather(*map(use, range(6)))
 
 
 async def test_behind_a_pooler_a_role_without_the_settings_is_not_used(server, caplog):

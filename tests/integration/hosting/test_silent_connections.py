@@ -46,3 +46,12 @@ async def test_one_timeout_replaces_every_connection_to_the_ledger(servers, link
         with pytest.raises(Unavailable):
             await pool.fetch("SELECT 1")
         assert await pool.fetch("SELECT 1")
+
+
+async def test_a_direct_connection_needs_no_transaction_to_hold_its_backend(servers):
+    async with (
+        audit_database.Database(servers.settings("audit"), 1) as pool,
+        pool.connection() as connection,
+        pool.one_backend(connection),
+    ):
+        assert not connection.is_in_transaction()
