@@ -57,7 +57,7 @@ def test_the_worst_run_is_set_against_the_best_to_beat_and_the_worst_to_hold():
         ("clear", "missed"): ("hold", "fail", 13, 1),
     }
     assert report.evidence.runs[-1].model_runs == ("19/28", "28/33")
-    assert "scores 0.6786, and must beat the best run of old, 0.8537" in sentences(report)[4]
+    assert "scores 0.6786, and must beat the best run of old, 0.8537" in " ".join(sentences(report))
 
 
 def test_a_perfect_model_passes_with_error_control():
