@@ -1,4 +1,4 @@
-"""Folders for a worker's temporary files, which may hold users' rows and must not outlive it."""
+"""Folders for temporary files, which may hold users' rows and must not outlive their process."""
 
 import errno
 import os

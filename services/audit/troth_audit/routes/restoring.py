@@ -1,7 +1,5 @@
 """An admin's routes for a database that is behind."""
 
-import asyncio
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Annotated, BinaryIO
@@ -12,9 +10,10 @@ from troth_audit import restoring
 from troth_audit.context import AuditContext, CurrentAudit
 from troth_audit.routes.export import LINES
 from troth_contracts.audit import NewOriginRequest, Restored, RestoredTimestamps
-from troth_contracts.errors import TooLarge, Unavailable
+from troth_contracts.errors import TooLarge
 from troth_runtime.http.auth import Admin
 from troth_runtime.http.routing import api_router
+from troth_runtime.http.spooling import spooled_body
 
 router = api_router("audit", across_projects=True)
 
@@ -53,19 +52,14 @@ async def start_new_origin(body: NewOriginRequest, audit: CurrentAudit, caller: 
 
 @asynccontextmanager
 async def _spooled(request: Request, audit: AuditContext) -> AsyncIterator[BinaryIO]:
-    with tempfile.TemporaryFile(prefix="troth-") as spool:
-        async for chunk in request.stream():
-            if spool.tell() + len(chunk) > audit.settings.max_upload_bytes:
-                raise TooLarge(
-                    "file_too_large",
-                    f"The export is over {audit.settings.max_upload_bytes} bytes. Raise "
-                    "TROTH_MAX_UPLOAD_BYTES for the audit service.",
-                )
-            try:
-                await asyncio.to_thread(spool.write, chunk)
-            except OSError as error:
-                raise Unavailable(
-                    "spool_full", "The audit service's temporary folder cannot hold this export."
-                ) from error
-        spool.seek(0)
-        yield spool
+    async def check_size(size: int) -> None:
+        if size > (limit := audit.settings.max_upload_bytes):
+            raise TooLarge(
+                "file_too_large",
+                f"The export is over {limit} bytes. Raise TROTH_MAX_UPLOAD_BYTES for the audit "
+                "service.",
+            )
+
+    async with spooled_body(request, check_size) as path:
+        with path.open("rb") as spool:
+            yield spool

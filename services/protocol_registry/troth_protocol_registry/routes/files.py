@@ -1,14 +1,13 @@
 """/v1/files."""
 
 import asyncio
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
 from fastapi import Query, Request
-from starlette.requests import ClientDisconnect
 
 from troth_contracts.base import Name
 from troth_contracts.errors import InvalidArgument, TooLarge
@@ -26,7 +25,9 @@ from troth_runtime.blobs import digest_of
 from troth_runtime.http.auth import Admin, Author, Steward
 from troth_runtime.http.reads import add_get, add_list
 from troth_runtime.http.routing import api_router
+from troth_runtime.http.spooling import spooled_body
 from troth_runtime.runtime import Runtime
+from troth_runtime.scratch import scratch_folder
 from troth_tables.read.limits import Limits
 
 router = api_router("files")
@@ -63,15 +64,15 @@ async def copy_file(body: CopyRequest, caller: Steward, context: Context) -> Fil
     files, is_one_file = list(found.values()), list(found) == [first]
     await _check_size(runtime, sum(file.size for file in files))
     name = (first.bucket, *first.steps)[-1][-190:].strip() or "table"
-    with tempfile.NamedTemporaryFile(prefix="troth-") as spool:
-        if is_one_file:
-            await asyncio.to_thread(files[0].copy_to, spool)
-        else:
-            name = f"{PurePosixPath(name).stem}.parts.zip"
-            folder = sources.common_folder(locations, files)
-            await asyncio.to_thread(sources.pack, files, folder, spool)
-        await asyncio.to_thread(spool.flush)
-        return await _keep(runtime, caller, body.name or name, Path(spool.name), spool.tell())
+    with scratch_folder() as scratch:
+        with (path := scratch / "copy").open("wb") as spool:
+            if is_one_file:
+                await asyncio.to_thread(files[0].copy_to, spool)
+            else:
+                name = f"{PurePosixPath(name).stem}.parts.zip"
+                folder = sources.common_folder(locations, files)
+                await asyncio.to_thread(sources.pack, files, folder, spool)
+        return await _keep(runtime, caller, body.name or name, path, path.stat().st_size)
 
 
 @router.post("/gc")
@@ -84,18 +85,10 @@ async def collect_garbage(body: GarbageRequest, caller: Admin, context: Context)
 @asynccontextmanager
 async def spooled(request: Request, name: str, runtime: Runtime) -> AsyncIterator[tuple[Path, int]]:
     """The request's body in a temporary file, and its size."""
-    await _check_size(runtime, int(request.headers.get("content-length", 0)))
-    with tempfile.NamedTemporaryFile(prefix="troth-") as spool:
-        try:
-            async for chunk in request.stream():
-                await _check_size(runtime, spool.tell() + len(chunk))
-                await asyncio.to_thread(spool.write, chunk)
-        except ClientDisconnect:
-            raise InvalidArgument("upload_cut_short", "The upload broke off. Repeat it.") from None
-        if not (size := spool.tell()):
+    async with spooled_body(request, partial(_check_size, runtime)) as path:
+        if not (size := path.stat().st_size):
             raise InvalidArgument("file_empty", f"{name} is empty. Send its bytes as the body.")
-        await asyncio.to_thread(spool.flush)
-        yield Path(spool.name), size
+        yield path, size
 
 
 async def check_storage(runtime: Runtime, size: int, digest: str = "") -> None:
