@@ -122,12 +122,13 @@ def script():
 
     yield "declare criteria.yaml"
     yield "dataset add s3://lake/regions.csv --entity customer --protocol criteria"
-    yield "scores add s3://lake/regions.csv --model weighed=good --comparator current"
-    yield "evaluate weighed"
+    scorers = "--model weighed=good --comparator current"
+    yield f"scores add s3://lake/regions.csv --dataset regions {scorers}"
+    yield "evaluate weighed --protocol criteria"
 
     yield "declare support.yaml --suite suite.csv --value score"
     yield f"scores add runs.csv {LONG} --dataset support --model large --model small"
-    yield "evaluate large small"
+    yield "evaluate large small --protocol support"
 
     yield "declare judged.yaml"
     yield "dataset add judged.csv --entity case --protocol judged"
