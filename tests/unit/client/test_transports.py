@@ -12,6 +12,8 @@ import pytest
 
 import troth
 from troth.client.connection import find_connection, find_nats_url
+from troth_ledger.checkpoints import Checkpoint
+from troth_ledger.notes import Signer, Unproved
 
 STAMP = {"audit_id": "evt_1", "position": 1, "created_at": "2026-01-01T00:00:00Z", "actor": "a"}
 FILE = {
@@ -238,3 +240,16 @@ def test_a_token_file_is_read_for_each_request(server, tmp_path, monkeypatch):
             client.upload(__file__)
             assert server.authorization == f"Bearer {sent}"
     assert find_connection(url, "given").current_token() == "given"
+
+
+def test_a_witness_takes_a_garbled_proof_for_no_proof_and_keeps_the_evidence(
+    server, call, tmp_path
+):
+    signer, kept = Signer.generate("example.com/troth"), tmp_path / "kept"
+    old, new = (Checkpoint("example.com/troth", n, bytes(32)).signed([signer]) for n in (1, 2))
+    kept.write_bytes(old.encode())
+    server.script = [(200, new), (200, {"from_size": 1, "to_size": 2, "hashes": ["a"]})]
+    with pytest.raises(Unproved, match="not base64"):
+        call("witness", kept, key=str(signer.verifier))
+    assert kept.read_bytes() == old.encode()
+    assert (tmp_path / "kept.conflict").read_bytes() == new.encode()

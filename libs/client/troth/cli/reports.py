@@ -101,7 +101,8 @@ def present_all(client: "Client", evaluations: list["Evaluation"], *, as_json: b
         report = evaluation.report
         assert report
         verdict = report.verdict
-        codes.add(verdict_exit(verdict.overall, confirmatory=verdict.confirmatory).exit_code)
+        counts = verdict.confirmatory and not client.protocol(evaluation.protocol_id).withdrawal
+        codes.add(verdict_exit(verdict.overall, confirmatory=counts).exit_code)
         documents.append(_document(evaluation, report))
         if not as_json:
             if number:

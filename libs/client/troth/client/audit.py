@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-from base64 import b64decode
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
@@ -12,7 +11,7 @@ from pydantic import BaseModel
 
 from troth.client.calls import Compute, Request, Steps, call
 from troth.client.evaluations import EvaluationCalls
-from troth.client.names import Ref, id_of, matches, only, resolve
+from troth.client.names import Ref, id_filters, id_of, matches, only, resolve
 from troth.client.steps import get, listed, parse, post, segment
 from troth.client.studies import StudyCalls
 from troth.installation import require_polars
@@ -142,10 +141,8 @@ class AuditCalls:
 
         >>> client.attempts(protocol="churn", status="failed")
         """
-        filters = {"kind": kind, "status": status}
-        for noun, ref in {"protocol": protocol, "model": model, "dataset": dataset}.items():
-            if ref is not None:
-                filters[f"{noun}_id"] = yield from resolve(f"{noun}s", ref)
+        ids = yield from id_filters(protocol=protocol, model=model, dataset=dataset)
+        filters = {"kind": kind, "status": status, **ids}
         return (yield from listed(Attempt, "/v1/audit/attempts", limit, **filters))
 
     @call
@@ -238,7 +235,7 @@ class AuditCalls:
         >>> client.witness("kept.checkpoint", key="troth.key")
         """
         from troth.auditing.trust import read_keys, read_note
-        from troth_ledger.checkpoints import open_checkpoint, require_extension
+        from troth_ledger.checkpoints import decoded_hashes, open_checkpoint, require_extension
         from troth_ledger.notes import Unproved
 
         kept, keys = Path(kept), read_keys(key)
@@ -249,7 +246,7 @@ class AuditCalls:
                 earlier, proof = open_checkpoint(read_note(kept), keys), []
                 if earlier.size < latest.size:
                     found = yield from AuditCalls.consistency_proof(self, earlier.size, latest.size)
-                    proof = [b64decode(node) for node in found.hashes]
+                    proof = decoded_hashes(found.hashes)
                 require_extension(earlier, latest, proof)
         except Unproved:
             save(kept.with_name(kept.name + ".conflict"), note.encode())

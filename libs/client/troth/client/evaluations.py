@@ -6,7 +6,7 @@ from typing import Any
 from troth.client.calls import Request, Steps, call
 from troth.client.datasets import fitting_protocols
 from troth.client.jobs import result_of, succeeded, wait_for
-from troth.client.names import Ref, id_of, only, resolve, unknown
+from troth.client.names import Ref, id_filters, id_of, only, resolve, unknown
 from troth.client.protocols import ProtocolCalls
 from troth.client.scorers import ScorerCalls
 from troth.client.steps import get, listed, parse, post
@@ -161,7 +161,7 @@ class EvaluationCalls:
 
         >>> client.evaluations(model="gbdt", status="succeeded")
         """
-        filters |= yield from _ids(model=model, protocol=protocol, dataset=dataset)
+        filters |= yield from id_filters(model=model, protocol=protocol, dataset=dataset)
         path = "/v1/trials" if trials else "/v1/evaluations"
         return (yield from listed(EvaluationRecord, path, limit, **filters))
 
@@ -181,7 +181,7 @@ class EvaluationCalls:
 
         >>> client.verdicts(protocol="churn", overall="pass")
         """
-        filters |= yield from _ids(model=model, protocol=protocol)
+        filters |= yield from id_filters(model=model, protocol=protocol)
         return (yield from listed(VerdictRecord, "/v1/verdicts", limit, **filters))
 
 
@@ -223,11 +223,3 @@ def only_protocol_for(model_id: str) -> Steps[str]:
     if not rows:
         raise (yield from unknown("protocols", None))
     return only("protocols", None, rows)
-
-
-def _ids(**refs: Ref | None) -> Steps[dict[str, str]]:
-    ids = {}
-    for noun, ref in refs.items():
-        if ref is not None:
-            ids[f"{noun}_id"] = yield from resolve(f"{noun}s", ref)
-    return ids

@@ -53,6 +53,15 @@ def resolve(kind: str, ref: Ref | None, **filters: str | None) -> Steps[str]:
     return only(kind, name, rows)
 
 
+def id_filters(**refs: Ref | None) -> Steps[dict[str, str]]:
+    """Such as `model_id` for `model`, of each that is given."""
+    ids = {}
+    for noun, ref in refs.items():
+        if ref is not None:
+            ids[f"{noun}_id"] = yield from resolve(f"{noun}s", ref)
+    return ids
+
+
 def matches(kind: str, name: str | None, **filters: str | None) -> Steps[list[Row]]:
     """Every record that fits, on however many pages: the oldest may be the one that is meant."""
     if name is None:

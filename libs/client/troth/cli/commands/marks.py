@@ -7,6 +7,7 @@ import typer
 
 import troth
 from troth.cli import options
+from troth.cli.column_options import FilesOrUrls
 from troth.cli.options import Dataset, Json, Protocol, pairs
 from troth.cli.output import echo, print_json, show
 
@@ -38,7 +39,7 @@ def draw(
 
 
 def add(
-    file: Annotated[Path, typer.Argument(help=options.TABLE)],
+    files: FilesOrUrls,
     model: Model,
     human: Annotated[
         list[str] | None,
@@ -59,7 +60,7 @@ def add(
     """Seal the human marks of the drawn cases. Sealed marks are final."""
     with troth.Client() as client:
         sealed = client.add_marks(
-            file,
+            files,
             client.model(model, dataset=dataset),
             protocol,
             human=pairs(human, "--human") or None,

@@ -202,8 +202,9 @@ def show_study(
                 echo()
                 print_report(evaluation.report, on_record(client, evaluation))
             echo(f"\nReport {found.report_id}")
-    if wait and found.overall:
-        raise verdict_exit(found.overall, confirmatory=bool(found.confirmatory))
+        if wait and found.overall:
+            counts = bool(found.confirmatory) and not client.protocol(found.protocol_id).withdrawal
+            raise verdict_exit(found.overall, confirmatory=counts)
     if wait:
         raise typer.Exit(ExitCode.INCONCLUSIVE)
 
