@@ -4,9 +4,16 @@ import ast
 import doctest
 import inspect
 import re
+from pathlib import Path
+
+import pytest
 
 import troth
-from docs.generate import public_names, signature_of
+
+with pytest.MonkeyPatch.context() as patch:
+    # It is a script, which imports the modules beside it.
+    patch.syspath_prepend(Path(__file__).parents[3] / "docs")
+    from docs.generate import public_names, signature_of
 
 
 def named_in(docstring):
