@@ -1,4 +1,4 @@
-# From the repository's root: docker build --file deploy/Dockerfile --tag troth:0.1.0 .
+# From the repository's root: docker build --file deploy/Dockerfile --tag troth:0.2.0 .
 FROM python:3.11-slim AS build
 RUN pip install --no-cache-dir uv
 WORKDIR /source

@@ -41,6 +41,7 @@ class Authority:
         self._one_at_a_time = threading.Lock()
         (folder / "tsa.cnf").write_text(_CONFIG)
         new = "req -x509 -config tsa.cnf -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+        new += " -days 36500"  # A frozen sample keeps its root.
         for name, issuer in (("root", ""), ("signer", "-CA root.pem -CAkey root.key")):
             files = f"-keyout {name}.key -out {name}.pem"
             self._openssl(f"{new} -extensions {name} -subj /CN={name} {files} {issuer}")

@@ -10,15 +10,20 @@ import shutil
 import tempfile
 import zipfile
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 import asyncpg
 
 from tests import tour
+from tests.bench import workflows
+from tests.object_store import object_store
 from tests.stack import fresh_servers_in, running_stack
+from tests.timestamp_authority import Authority
 from troth_contracts.topology import SERVICES, schema_name
 
 KEPT = [
+    "authority/root.pem",
     "baseline.json",
     "data/blobs",
     "data/secrets/holdout-key",
@@ -28,12 +33,20 @@ KEPT = [
     "holdout.csv",
     "ledger.jsonl",
     "ledger.jsonl.checkpoint",
+    "ledger.jsonl.timestamps",
     "ledger.key",
     "local-receipt.json",
     "policy.yaml",
     "receipt.json",
     "receipt.zip",
     "results.csv",
+    "study.zip",
+    "terms.json",
+]
+LAST = [
+    "receipt churn --output terms.json",
+    "receipt good --output receipt.json",
+    "audit export ledger.jsonl",
 ]
 
 
@@ -46,13 +59,23 @@ async def copy_tables(url, folder):
     await connection.close()
 
 
+def take_the_tour(folder):
+    """With timestamps, and with snapshots of several partitions."""
+    with object_store() as lake, Authority(folder / "authority").serving() as authority:
+        settings = {"TROTH_TIMESTAMP_URL": authority.url, "TROTH_PARTITION_ROWS": "400"}
+        with running_stack(folder / "data", settings | lake.environment | workflows.SOURCES) as up:
+            os.environ.update(up.environment())
+            tour.write_inputs(1000)
+            workflows.write_inputs(1000, lake)
+            script = chain(tour.SCRIPT, workflows.script(), LAST)
+            list(tour.take(tour.in_this_process, up.folder, script))
+    return up
+
+
 def main():
     sample = Path(__file__).with_name(f"{version('troth')}.zip")
     with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
-        with running_stack(Path(name) / "data") as stack:
-            os.environ.update(stack.environment())
-            tour.write_inputs(1000)
-            list(tour.take(tour.in_this_process, stack.folder))
+        stack = take_the_tour(Path(name))
         Path("database").mkdir()
         with fresh_servers_in(stack.folder) as servers:
             asyncio.run(copy_tables(servers.database_url("admin"), Path("database")))

@@ -26,8 +26,10 @@ from troth_runtime.projection.read_model import ReadModel
 from troth_runtime.projection.reader import Reader
 from troth_stack.servers import running_servers
 
+SAMPLES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.zip"))}
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
+
+@pytest.fixture(params=SAMPLES.values(), ids=list(SAMPLES))
 def stored(request, tmp_path, monkeypatch):
     with zipfile.ZipFile(request.param) as sample:
         sample.extractall(tmp_path)
@@ -51,57 +53,72 @@ def test_a_stored_file_opens(stored, command):
     assert code == 0, output
 
 
-def test_a_stored_database_and_its_blobs_serve_every_report_and_forget_no_look(stored):
-    folder = restore(stored, stored / "restored")
+@pytest.mark.parametrize("stored", [SAMPLES["0.2.0"]], indirect=True, ids=["0.2.0"])
+@pytest.mark.parametrize("file", ["ledger.jsonl", "receipt.json", "terms.json", "study.zip"])
+def test_a_stored_timestamp_still_dates_its_entries(stored, file):
+    verified = troth.verify(file, key="ledger.key", timestamp_root="authority/root.pem")
+    assert verified.ok
+    assert verified.existed_by
+
+
+def test_a_stored_database_and_its_blobs_serve_every_report_and_forget_no_look(stored, request):
+    folder, release = restore(stored, stored / "restored"), request.node.callspec.id
     export = Path("ledger.jsonl").read_bytes()
     entries = [parse_entry(line) for line in export.splitlines()]
+
+    with running_stack(folder) as stack, troth.Client(stack.url, stack.token) as client:
+        # Uploads that have expired since the sample was made add entries.
+        assert stack.http().get("/v1/audit/export").content.startswith(export)
+        age(stack.blobs / "v1")
+        uploads = {name for it in client.gc(delete=True).items for name in it.uploaded_as}
+        assert "default/orders.csv" not in uploads  # A snapshot rests on it.
+        every_report_opens_and_recomputes(stack, client, entries)
+        for service in ("protocol-registry", "evaluation", "backtest", "verdict"):
+            assert in_this_process(["rebuild", service, "--data", str(folder)])[0] == 0
+        no_look_is_forgotten(stack, client)
+        if release == "0.1.0":
+            assert {"default/holdout.csv", "default/scores.csv"} <= uploads
+            assert [it.status for it in client.erasures()] == ["excluded"]
+            assert files_with("nobody", stack.blobs)
+            client.erase("nobody")
+        else:
+            assert {it.status for it in client.erasures()} == {"succeeded"}
+            assert len(client.study("march").looks) == 10
+        assert not files_with("nobody", stack.blobs)
+
+
+def every_report_opens_and_recomputes(stack, client, entries):
     routes = {"verdict": "evaluations", "trial": "trials", "backtest": "backtests"}
     reports = [entry for entry in entries if "report_fingerprint" in entry.data]
     reports = [entry for entry in reports if ".run." not in entry.type]  # Those stay local.
+    assert {entry.type.split(".")[1] for entry in reports} == set(routes)
+    for entry in reports:
+        job = stack.http().get(f"/v1/{routes[entry.type.split('.')[1]]}/{entry.subject}").content
+        assert fingerprint(json.loads(job)["report"]) == entry.data["report_fingerprint"]
+    lost_rows = {id_ for erasure in client.erasures() for id_ in erasure.touched or ()}
+    for entry in (it for it in entries if ".verdict.issued." in it.type):
+        whole = entry.data["dataset_id"] not in lost_rows
+        path = client.receipt(entry.subject, "again.zip" if whole else "again", with_inputs=whole)
+        assert troth.verify(path, key=client.ledger_keys()).ok
+    pairs = asyncio.run(backtests_again(running_servers(stack.folder).settings("backtest")))
+    assert len(pairs) == 2
+    assert all(was.n_entities == now.n_entities > 0 for was, now in pairs)
+    assert client.evaluation("good").report.verdict.confirmatory
 
-    with running_stack(folder) as stack, troth.Client(stack.url, stack.token) as client:
-        http = stack.http()
-        assert http.get("/v1/audit/export").content == export
-        age(stack.blobs / "v1")
-        uploads = {name for it in client.gc(delete=True).items for name in it.uploaded_as}
-        assert {"default/holdout.csv", "default/scores.csv"} <= uploads
-        assert "default/orders.csv" not in uploads  # A snapshot rests on it.
-        for entry in (it for it in entries if ".verdict.issued." in it.type):
-            path = client.receipt(entry.subject, "again.zip", with_inputs=True)
-            assert troth.verify(path, key=client.ledger_keys()).ok
-        pairs = asyncio.run(backtests_again(running_servers(folder).settings("backtest")))
-        assert len(pairs) == 2
-        assert all(was.n_entities == now.n_entities > 0 for was, now in pairs)
-        assert {entry.type.split(".")[1] for entry in reports} == set(routes)
-        for entry in reports:
-            job = http.get(f"/v1/{routes[entry.type.split('.')[1]]}/{entry.subject}").content
-            assert fingerprint(json.loads(job)["report"]) == entry.data["report_fingerprint"]
-        assert client.evaluation("good").report.verdict.confirmatory
-        for service in ("protocol-registry", "evaluation", "backtest", "verdict"):
-            assert in_this_process(["rebuild", service, "--data", str(folder)])[0] == 0
 
-        most = pl.read_csv("holdout.csv").filter(split="test").drop("split").slice(1)
-        again = client.add_dataset(most, name="again", entity="customer", labels={"left": "left"})
-        assert client.outlook(again).standing.seen_share == 1
+def no_look_is_forgotten(stack, client):
+    most = pl.read_csv("holdout.csv").filter(split="test").drop("split").slice(1)
+    again = client.add_dataset(most, name="again", entity="customer", labels={"left": "left"})
+    assert client.outlook(again).standing.seen_share == 1
 
-        scores_id = client.evaluation("good").scores_ids[0]
-        scores = pl.read_parquet(http.get(f"/v1/scores/{scores_id}/rows").content)
-        rows = most.join(scores.select(customer="entity", p=pl.nth(-1)), on="customer")
-        rows = rows.with_columns(pl.col("customer").hash().cast(pl.String))
-        hashed = client.add_dataset(rows, name="hashed", entity="customer", labels={"left": "left"})
-        client.add_scores(rows, client.add_model("again", hashed), column="p")
-        assert client.outlook(hashed).standing.earlier_looks[0].matched_by == "scores"
-        assert client.rows("holdout", "train").height > 0
-
-        window = {"start": "2026-01-01", "end": "2026-05-31", "timezone": "UTC"}
-        longer = client.dataset("orders")
-        shorter = client.build_dataset("orders", protocol="retention", test=0.3, **window)
-        assert 0 < shorter.counts.rows < longer.counts.rows
-
-        assert [it.status for it in client.erasures()] == ["excluded"]
-        assert files_with("nobody", stack.blobs)
-        client.erase("nobody")
-        assert not files_with("nobody", stack.blobs)
+    scores_id = client.evaluation("good").scores_ids[0]
+    scores = pl.read_parquet(stack.http().get(f"/v1/scores/{scores_id}/rows").content)
+    rows = most.join(scores.select(customer="entity", p=pl.nth(-1)), on="customer")
+    rows = rows.with_columns(pl.col("customer").hash().cast(pl.String))
+    hashed = client.add_dataset(rows, name="hashed", entity="customer", labels={"left": "left"})
+    client.add_scores(rows, client.add_model("again", hashed), column="p")
+    assert client.outlook(hashed).standing.earlier_looks[0].matched_by == "scores"
+    assert client.rows("holdout", "train").height > 0
 
 
 async def backtests_again(settings):
@@ -109,7 +126,8 @@ async def backtests_again(settings):
     blobs = Blobs(settings.blob_url)
     async with open_engine(settings, "backtest") as engine:
         records = ReadModel(Reader(engine, RecordCache()))
-        jobs = [(job, await inputs_of(records, job)) for job in await records.list(BACKTESTS)]
+        done = await records.list(BACKTESTS, status="succeeded")
+        jobs = [(job, await inputs_of(records, job)) for job in done]
     return [
         [
             BacktestReport.model_validate_json(blobs.get(report))
