@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import troth
+from tests.e2e.console.reading import text, visitor
 from tests.formats.samples import restore
 from tests.searching import age, files_with
 from tests.stack import running_stack
@@ -20,7 +21,7 @@ from troth_domain.backtests import BACKTESTS
 from troth_ledger.canonical import fingerprint
 from troth_records.job_inputs import inputs_of
 from troth_runtime.blobs import Blobs
-from troth_runtime.database import open_engine
+from troth_runtime.database import Pool
 from troth_runtime.projection.cache import RecordCache
 from troth_runtime.projection.read_model import ReadModel
 from troth_runtime.projection.reader import Reader
@@ -76,6 +77,7 @@ def test_a_stored_database_and_its_blobs_serve_every_report_and_forget_no_look(s
         for service in ("protocol-registry", "evaluation", "backtest", "verdict"):
             assert in_this_process(["rebuild", service, "--data", str(folder)])[0] == 0
         no_look_is_forgotten(stack, client)
+        the_snapshot_still_builds(client)
         if release == "0.1.0":
             assert {"default/holdout.csv", "default/scores.csv"} <= uploads
             assert [it.status for it in client.erasures()] == ["excluded"]
@@ -83,7 +85,9 @@ def test_a_stored_database_and_its_blobs_serve_every_report_and_forget_no_look(s
             client.erase("nobody")
         else:
             assert {it.status for it in client.erasures()} == {"succeeded"}
-            assert len(client.study("march").looks) == 10
+            assert [it.decision for it in client.study("march").looks] == ["continue"] * 4 + [
+                "fail"
+            ]
         assert not files_with("nobody", stack.blobs)
 
 
@@ -107,6 +111,8 @@ def every_report_opens_and_recomputes(stack, client, entries):
 
 
 def no_look_is_forgotten(stack, client):
+    with visitor(stack.url, stack.token) as reader:
+        assert "Spent holdout" in text(reader.get("/console/holdouts?q=HOLDOUT"))
     most = pl.read_csv("holdout.csv").filter(split="test").drop("split").slice(1)
     again = client.add_dataset(most, name="again", entity="customer", labels={"left": "left"})
     assert client.outlook(again).standing.seen_share == 1
@@ -121,11 +127,18 @@ def no_look_is_forgotten(stack, client):
     assert client.rows("holdout", "train").height > 0
 
 
+def the_snapshot_still_builds(client):
+    window = {"start": "2026-01-01", "end": "2026-05-31", "timezone": "UTC"}
+    longer = client.dataset("orders")
+    shorter = client.build_dataset("orders", protocol="retention", test=0.3, **window)
+    assert 0 < shorter.counts.rows < longer.counts.rows
+
+
 async def backtests_again(settings):
     """Each stored backtest's report, and the one that its stored inputs give now."""
     blobs = Blobs(settings.blob_url)
-    async with open_engine(settings, "backtest") as engine:
-        records = ReadModel(Reader(engine, RecordCache()))
+    async with Pool(settings, "backtest", 1) as pool:
+        records = ReadModel(Reader(pool, RecordCache()))
         done = await records.list(BACKTESTS, status="succeeded")
         jobs = [(job, await inputs_of(records, job)) for job in done]
     return [
