@@ -31,7 +31,8 @@ def test_schemathesis_finds_no_server_error(stack, client, tmp_path):
         "--suppress-health-check": "all",
         # An erasure would change every later report on the stack that the other tests share.
         "--exclude-name": "POST /v1/erasures",
-        "--exclude-path": "/v1/audit/restore",  # Its body is an export, which cannot be generated.
+        # Their bodies are exports, which cannot be generated.
+        "--exclude-path-regex": "^/v1/audit/restore(/timestamps)?$",
     }
     document = Path(__file__).parents[2] / "contracts/openapi.json"
     command = [Path(sys.executable).with_name("schemathesis"), "run", document]

@@ -43,9 +43,11 @@ def _next_is_own(matches: str, order: str) -> str:
 
 def _by_field(name: str, kind: str) -> str:
     value = f"left(convert_from(own.body, 'UTF8')::jsonb -> 'data' ->> '{name}', 200)"
-    matches = f"""{kind} AND data_field(body, '{name}') COLLATE "C" = {value} AND {_IN_PROJECT}"""
+    field = f"""data_field(body, '{name}') COLLATE "C" """
+    # With an equality, the index by type could give the same order.
+    matches = f"{kind} AND {field} BETWEEN {value} AND {value} AND {_IN_PROJECT}"
     applies = f"{kind.replace('type', 'own.type')} AND {value} IS NOT NULL"
-    return _only_if(applies, _next_is_own(matches, _SCOPE))
+    return _only_if(applies, _next_is_own(matches, f"{field}, {_SCOPE}"))
 
 
 def _only_if(applies: str, probe: str) -> str:
