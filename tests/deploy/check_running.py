@@ -22,7 +22,7 @@ from tests.e2e.test_rollout_examples import argo_decisions, flagger_statuses
 from tests.stack import eventually
 from troth_contracts.topology import ROUTE_PREFIXES, SERVICES, STREAM
 from troth_runtime import bus
-from troth_runtime.blobs import Blobs, blob_key
+from troth_runtime.blobs import Blobs
 from troth_runtime.database import open_engine
 from troth_runtime.settings import Settings
 from troth_stack.process import LOOPBACK
@@ -86,7 +86,7 @@ def test_two_providers_tokens_do_the_main_job_through_nginx(cluster, monkeypatch
             client.verdicts()
 
 
-def test_the_documented_policy_tells_a_missing_blob_and_lets_none_be_deleted(cluster, monkeypatch):
+def test_the_documented_policy_tells_a_missing_blob_and_keeps_markers(cluster, monkeypatch):
     variables = cluster.kubelet.pods["troth-audit-0"].process.environment
     for name in variables:
         if name.startswith(("AWS_", "SSL_")):
@@ -95,9 +95,13 @@ def test_the_documented_policy_tells_a_missing_blob_and_lets_none_be_deleted(clu
     with pytest.raises(troth.DataLoss, match="blob_missing"):
         blobs.get("sha256:" + "0" * 64)
     digest = blobs.put(b"kept")
+    (copy,) = blobs.copies(digest)
+    blobs.condemn(copy, "expired")
+    blobs.delete(copy)
+    with refused("blob_expired"):
+        blobs.get(digest)
     with pytest.raises(obstore.exceptions.BaseError):
-        obstore.delete(blobs.store, blob_key(digest))
-    assert blobs.get(digest) == b"kept"
+        obstore.delete(blobs.store, f"condemned/{digest.removeprefix('sha256:')}.0")
     with refused("blobs_forbidden"):
         Blobs("s3://troth/elsewhere").get(digest)
 
@@ -161,7 +165,7 @@ def test_nats_reports_the_consumers_that_keda_is_told_to_watch(cluster):
         for scaler in of_kind(cluster.kubelet.objects, "ScaledObject").values()
         for trigger in scaler["spec"]["triggers"]
     }
-    assert len(watched) == 4
+    assert len(watched) == 5
     assert watched <= reported
 
 
@@ -243,7 +247,8 @@ def test_prometheus_has_data_for_every_panel_and_rule(cluster):
         (target,) = panel["targets"]
         expression = target["expr"].replace("$namespace", ".*").replace("$__rate_interval", "1m")
         eventually(lambda: query(expression))  # noqa: B023
-    for metric in set(re.findall(r"troth_\w+", (CHART / "files/alerts.yaml").read_text())):
+    alerted = set(re.findall(r"troth_\w+", (CHART / "files/alerts.yaml").read_text()))
+    for metric in alerted - {"troth_timestamp_waiting_seconds"}:  # This cluster has no authority.
         assert query(metric), metric
     issued = 0
     for project in cluster.client.projects():
