@@ -41,9 +41,12 @@ SELECT :study_id, * FROM unnest(CAST(:buckets AS integer[]), CAST(:items AS byte
 ON CONFLICT (study_id, bucket) DO UPDATE SET items = study_buckets.items || excluded.items
 """)
 # One statement, so that the items are those of an index that has reached the position.
+# Each bucket is looked up by its key. With `= ANY`, a plan that was made for a small study compares
+# every row with every wanted bucket.
 _FIND = text("""
-SELECT (SELECT string_agg(items, '') FROM study_buckets
-        WHERE study_id = :study_id AND bucket = ANY(CAST(:buckets AS integer[])))
+SELECT (SELECT string_agg((SELECT items FROM study_buckets
+                           WHERE study_id = :study_id AND bucket = wanted), '')
+        FROM unnest(CAST(:buckets AS integer[])) AS wanted)
 FROM study_heads WHERE study_id = :study_id AND position >= :position
 """)
 _CLEAR = text("TRUNCATE study_heads, study_buckets")
