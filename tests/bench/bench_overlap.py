@@ -35,6 +35,7 @@ def idle_megabytes(replica):
     while (now := cpu_seconds()) - before > 0.5:
         before = now
         time.sleep(12)  # Polars gives its freed memory back within ten seconds.
+    time.sleep(12)  # A worker that has grown ends ten seconds after its last task, however small.
     return sum(each.memory_info().rss for each in family(replica)) / 1e6
 
 
